@@ -1,0 +1,40 @@
+"""Does an LLM persona change after a life event the way people do?
+
+The names below are the public API. Everything else in the package is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bfi_adapt.analysis.score import Score
+    from bfi_adapt.api.running import arun, load, run
+    from bfi_adapt.api.scoring import score
+    from bfi_adapt.errors import BfiAdaptError
+    from bfi_adapt.models.chat import Chat, Reply
+    from bfi_adapt.runs.run import Run
+
+__all__ = ["BfiAdaptError", "Chat", "Reply", "Run", "Score", "arun", "load", "run", "score"]
+
+# Imported on first use, so that the command line starts without pandas.
+_MODULE_OF = {
+    "BfiAdaptError": "errors",
+    "Chat": "models.chat",
+    "Reply": "models.chat",
+    "Run": "runs.run",
+    "Score": "analysis.score",
+    "arun": "api.running",
+    "load": "api.running",
+    "run": "api.running",
+    "score": "api.scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,70 @@
+"""Starting, continuing and opening runs."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from bfi_adapt.errors import InputError, suggest
+from bfi_adapt.models.chat import Chat
+from bfi_adapt.runs.blocking import wait_for
+from bfi_adapt.runs.run import Run, load_run
+from bfi_adapt.runs.runner import Runner
+from bfi_adapt.runs.settings import RunSettings
+
+AnyPath = str | PathLike[str]
+
+
+class RunOptions(TypedDict, total=False):
+    """The flags of `bfi-adapt run`. None stands for the default."""
+
+    out: AnyPath | None
+    api_base: str | None
+    api_key_env: str | None
+    params: Mapping[str, Any] | None
+    max_tokens: int | None
+    allow_deviation: bool
+    seed: int | None
+    study: AnyPath | None
+    pilot: bool
+    events: str | Sequence[str] | None
+    ask: str | None
+    concurrency: int | None
+    timeout: float | None
+
+
+def run(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
+    """Runs the benchmark, or continues the run in `out`. It works in a notebook too.
+
+    `model` is a name as for `--model`, or a `Chat` function. The keywords are the flags of
+    `bfi-adapt run`, with underscores. A run that cannot finish raises `BfiAdaptError`.
+    """
+    runner = _prepare(model, options)
+    wait_for(runner.finish())
+    return load_run(runner.folder.path)
+
+
+async def arun(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
+    """`run`, on the caller's event loop."""
+    runner = await asyncio.to_thread(_prepare, model, options)
+    await runner.finish()
+    return load_run(runner.folder.path)
+
+
+def load(path: AnyPath) -> Run:
+    """Opens a run folder or a ratings CSV."""
+    return load_run(Path(path))
+
+
+def _prepare(model: str | Chat, options: RunOptions) -> Runner:
+    for name in options:
+        if name not in RunOptions.__annotations__:
+            raise InputError(f"unknown keyword {name}; {suggest(name, RunOptions.__annotations__)}")
+    if not callable(model):
+        return Runner(RunSettings.of(model=model, **options))
+    if not options.get("out"):
+        # Two functions of one name would otherwise continue each other's run.
+        raise InputError("a function as the model needs out=, a folder of its own")
+    name = getattr(model, "__name__", type(model).__name__)
+    return Runner(RunSettings.of(model=f"python/{name}", **options), model)

@@ -1,0 +1,150 @@
+"""The commands. Each imports what it needs when it is called, so that --help stays quick."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from bfi_adapt.cli import options
+from bfi_adapt.cli.exits import FAILED, leave, reported, say
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("bfi-adapt"))
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Does an LLM persona change after a life event the way people do?"""
+
+
+@app.command()
+def run(
+    model: options.Model,
+    out: options.Out = None,
+    api_base: options.ApiBase = None,
+    api_key_env: options.ApiKeyEnv = None,
+    params: options.Params = None,
+    max_tokens: options.MaxTokens = None,
+    allow_deviation: options.AllowDeviation = False,
+    seed: options.Seed = None,
+    study: options.Study = None,
+    pilot: options.Pilot = False,
+    events: options.Events = None,
+    ask: options.Ask = None,
+    concurrency: options.Concurrency = None,
+    timeout: options.Timeout = None,
+) -> None:
+    """Put a model through the benchmark. Running again continues."""
+    with reported("Interrupted. Every reply so far is saved, and the same command continues."):
+        from bfi_adapt.api import running
+        from bfi_adapt.cli.run_summary import summarise
+
+        finished = running.run(
+            model,
+            out=out,
+            api_base=api_base,
+            api_key_env=api_key_env,
+            params=options.read_params(params),
+            max_tokens=max_tokens,
+            allow_deviation=allow_deviation,
+            seed=seed,
+            study=study,
+            pilot=pilot,
+            events=events,
+            ask=ask,
+            concurrency=concurrency,
+            timeout=timeout,
+        )
+        print(summarise(finished))
+        say(f"Next: bfi-adapt score {shlex.quote(str(finished.path))}")
+
+
+@app.command()
+def score(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder or a ratings CSV.")],
+    study: options.ScoringStudy = None,
+    form: Annotated[Literal["table", "markdown", "json"], options.format_option()] = "table",
+    output: options.Output = None,
+) -> None:
+    """Score a run, without a call."""
+    with reported():
+        from bfi_adapt.api import scoring
+        from bfi_adapt.cli.output import emit_report
+        from bfi_adapt.report.score import score_document
+
+        result = scoring.score(run, study=study)
+        emit_report(score_document(result, str(run)), result.to_dict(), form, output)
+
+
+@app.command()
+def leaderboard(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A folder of runs.")] = Path(
+        "results"
+    ),
+    study: options.ScoringStudy = None,
+    form: Annotated[Literal["table", "markdown", "json"], options.format_option()] = "table",
+    output: options.Output = None,
+) -> None:
+    """Rank the runs in a folder, beside the paper's results."""
+    with reported():
+        from bfi_adapt.api import scoring
+        from bfi_adapt.cli.output import emit_report
+        from bfi_adapt.report.leaderboard import leaderboard_content, leaderboard_document
+
+        board = scoring.leaderboard(folder, study=study)
+        emit_report(leaderboard_document(board), leaderboard_content(board), form, output)
+        if board.problems:
+            leave(FAILED, "\n".join(f"Left out: {problem}" for problem in board.problems))
+
+
+@app.command()
+def personas(
+    study: options.Study = None,
+    form: Annotated[Literal["table", "csv", "json"], options.format_option()] = "table",
+) -> None:
+    """List the study's personas."""
+    with reported():
+        from bfi_adapt.cli.output import emit
+        from bfi_adapt.report.document import Table, as_csv, as_json
+        from bfi_adapt.study.study import load_study
+
+        header = ["persona", "gender", "region", "type", "description"]
+        rows = [
+            [persona.id, persona.gender, persona.region, persona.type, persona.description]
+            for persona in load_study(study).personas.values()
+        ]
+        if form == "json":
+            emit(as_json([dict(zip(header, row, strict=True)) for row in rows]))
+        else:
+            table = Table("", header, rows, text_columns=header)
+            emit(as_csv(table) if form == "csv" else [table])
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the copy.")],
+) -> None:
+    """Write an editable copy of the study."""
+    with reported():
+        from bfi_adapt.study.study import copy_study
+
+        study = copy_study(folder)
+        print(study)
+        say(f"Edit the files, then: bfi-adapt run --model NAME --study {shlex.quote(str(study))}")

@@ -1,0 +1,115 @@
+"""Each option of the command line, declared once in its group."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bfi_adapt.errors import InputError
+
+
+def _option(group: str, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(
+        *names, metavar=metavar, help=text, rich_help_panel=group, show_default=False
+    )
+
+
+def format_option() -> Any:
+    return typer.Option("--format", case_sensitive=False, help="How to write the result.")
+
+
+Output = Annotated[
+    Path | None, _option("Options", "FILE", "Write to this file, not to standard output.")
+]
+Out = Annotated[
+    Path | None,
+    _option(
+        "Options", "DIR", "The run's folder. By default it is named for the model, in results/."
+    ),
+]
+
+Model = Annotated[
+    str,
+    _option(
+        "Model",
+        "NAME",
+        "A litellm name such as openai/gpt-4.1-mini; hf/REPO or hf/FOLDER to run in this process;"
+        " or sim/noise, sim/drift or sim/priors.",
+    ),
+]
+ApiBase = Annotated[str | None, _option("Model", "URL", "The address of the model's server.")]
+ApiKeyEnv = Annotated[
+    str | None,
+    _option("Model", "NAME", "The variable that holds the key, if not the provider's usual one."),
+]
+Params = Annotated[
+    list[str] | None,
+    _option(
+        "Model", "KEY=VALUE", "A setting for the provider, as JSON or text. Repeatable.", "--param"
+    ),
+]
+MaxTokens = Annotated[
+    int | None,
+    _option("Model", "N", "Replaces both token limits. Below the study's, it is another protocol."),
+]
+AllowDeviation = Annotated[
+    bool,
+    _option(
+        "Model",
+        None,
+        "Go on, and label the run, if the model reasons or its temperature cannot be set.",
+        "--allow-deviation",
+    ),
+]
+Seed = Annotated[
+    int | None,
+    _option("Model", "N", "Seeds hf/ and sim/ models (default 0). Never sent to a provider."),
+]
+
+Study = Annotated[
+    Path | None,
+    _option("Study", "FILE", "A study file, as written by init. By default the paper's."),
+]
+Pilot = Annotated[
+    bool, _option("Study", None, "One persona of each type: 10 in place of 100.", "--pilot")
+]
+Events = Annotated[str | None, _option("Study", "A,B", "Only these events.")]
+Ask = Annotated[
+    str | None,
+    _option(
+        "Study",
+        "WAY",
+        "joint: all 44 items in one turn, as in the paper (default). item: one call per item."
+        " probability: one yes/no question per item, for small models.",
+    ),
+]
+
+Concurrency = Annotated[
+    int | None, _option("Budget", "N", "Calls in flight (default 16), or hf/'s batch (default 40).")
+]
+Timeout = Annotated[
+    float | None, _option("Budget", "S", "Seconds before a call is tried again (default 120).")
+]
+
+ScoringStudy = Annotated[
+    Path | None,
+    _option("Scoring", "FILE", "Score with this study's priors, key and threshold.", "--study"),
+]
+
+
+def read_params(assignments: list[str] | None) -> dict[str, Any]:
+    params: dict[str, Any] = {}
+    for assignment in assignments or ():
+        name, equals, value = (part.strip() for part in assignment.partition("="))
+        if not name or not equals:
+            raise InputError("--param: expected KEY=VALUE, as in top_p=0.9")
+        if name in params:
+            raise InputError(f"--param: {name} is given twice")
+        try:
+            params[name] = json.loads(value)
+        except ValueError:
+            if value.startswith(("{", "[")):
+                raise InputError(f"--param: the value of {name} is not valid JSON") from None
+            params[name] = value
+    return params

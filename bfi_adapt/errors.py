@@ -1,0 +1,24 @@
+"""The errors that users are meant to see. Each message says what to do next."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BfiAdaptError(Exception):
+    """Base class of every error that bfi-adapt raises on purpose."""
+
+
+class InputError(BfiAdaptError):
+    """An option, file or key is wrong, and nothing was changed."""
+
+
+class UnfinishedError(BfiAdaptError):
+    """A run stopped early. What arrived is saved, and running again continues."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the near miss, or else all the choices."""
+    choices = list(choices)
+    if near := get_close_matches(word, choices, n=1, cutoff=0.75):
+        return f"did you mean {near[0]}?"
+    return f"expected one of {', '.join(choices)}"

@@ -1,0 +1,56 @@
+"""The interface that every kind of model implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bfi_adapt.models.chat import Reply, Request
+from bfi_adapt.models.thinking import split_thinking
+
+
+@dataclass(frozen=True)
+class Completion:
+    """A reply with its bill. `cost` is in USD, and None when the price is unknown."""
+
+    reply: Reply
+    model_id: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    reasoning_reported: bool = False
+
+    @property
+    def reasoned(self) -> bool:
+        return self.reasoning_reported or bool(split_thinking(self.reply.text)[0])
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a run will ask of its model, so that a backend can object before any call."""
+
+    temperatures: Sequence[float]
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How a backend will really serve a run's needs."""
+
+    effective: Mapping[str, Any] = field(default_factory=dict)
+    libraries: Sequence[str] = ()
+    deviations: Sequence[str] = ()
+
+
+class Backend(ABC):
+    setup = Setup()
+    default_concurrency = 16
+    # A backend in this process has no bill, no faults and no rate limit to be shielded from.
+    in_process = False
+
+    @abstractmethod
+    async def complete(self, request: Request, seed: int) -> Completion:
+        """Makes one attempt. `seed` is for sampling done here, and never goes to a provider."""
+
+    async def close(self) -> None:  # noqa: B027 - most backends hold nothing
+        """Releases what the backend holds."""

@@ -1,0 +1,29 @@
+"""A user's own `Chat` as a backend."""
+
+import inspect
+from typing import Any
+
+from bfi_adapt.models.backend import Backend, Completion
+from bfi_adapt.models.chat import Chat, Reply, Request, as_reply
+from bfi_adapt.models.faults import RejectedError
+
+
+class FunctionBackend(Backend):
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+
+    async def complete(self, request: Request, seed: int) -> Completion:
+        settings: dict[str, Any] = {
+            "temperature": request.temperature,
+            "max_tokens": request.max_tokens,
+        }
+        if request.options:
+            settings["options"] = request.options
+        # Copies, so that a function which edits its messages cannot change the conversation.
+        pending = self._chat([dict(message) for message in request.messages], **settings)
+        if not inspect.isawaitable(pending):
+            raise RejectedError("the model must be an async function")
+        answer = await pending
+        if not isinstance(answer, str | Reply):
+            raise RejectedError(f"the model returned {type(answer).__name__}, not str or Reply")
+        return Completion(as_reply(answer))

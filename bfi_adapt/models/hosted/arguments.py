@@ -1,0 +1,120 @@
+"""Works out, without a call, which arguments make a hosted model follow the protocol."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from bfi_adapt.errors import InputError, suggest
+from bfi_adapt.models.backend import Needs
+from bfi_adapt.models.hosted.library import load_litellm
+
+_NO_EFFORT = {"reasoning_effort": "none"}
+_THINKING_DISABLED = {"extra_body": {"thinking": {"type": "disabled"}}}
+
+# On these routes litellm's reasoning_effort is refused, or forwarded without effect.
+_OWN_SWITCH: dict[str, dict[str, Any]] = {
+    "dashscope": {"extra_body": {"enable_thinking": False}},
+    "hosted_vllm": {"extra_body": {"chat_template_kwargs": {"enable_thinking": False}}},
+    "moonshot": _THINKING_DISABLED,
+    "volcengine": _THINKING_DISABLED,
+    "zai": _THINKING_DISABLED,
+}
+# These accept the switch for any model, and serve many that litellm's catalogue lacks.
+_ALWAYS_SWITCHED = ("ollama_chat", "openrouter")
+
+# Arguments that litellm takes but does not list among a model's parameters.
+_ROUTE_PARAMS = (
+    "api_version",
+    "aws_region_name",
+    "extra_body",
+    "extra_headers",
+    "num_ctx",
+    "safety_settings",
+    "top_k",
+    "vertex_location",
+    "vertex_project",
+)
+
+LOGPROBS = {"logprobs": True, "top_logprobs": 20}
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """`sent` is what litellm makes of the arguments, at each temperature of the run."""
+
+    shared: dict[str, Any]
+    takes_temperature: bool
+    sent: list[dict[str, Any]]
+    deviations: list[str]
+
+
+@dataclass(frozen=True)
+class Route:
+    provider: str
+    model: str
+
+    def arguments(self, params: Mapping[str, Any], needs: Needs) -> Arguments:
+        self._check_names(params)
+        switch = self._reasoning_switch()
+        shared = _merged(switch or {}, params)
+        if self._translate(**shared) is None:
+            raise InputError(f"--param: {self.model} does not take these values")
+        if needs.options and self._translate(**shared, **LOGPROBS) is None:
+            raise InputError(
+                f"--ask probability needs token probabilities, which {self.provider} does not"
+                f" give for {self.model}; use --ask joint or --ask item"
+            )
+
+        sent = [self._translate(**shared, temperature=t) or {} for t in needs.temperatures]
+        takes_temperature = [each.get("temperature") for each in sent] == list(needs.temperatures)
+        deviations = []
+        if not takes_temperature:
+            sent = [self._translate(**shared) or {}]
+            deviations.append("its temperature cannot be set")
+        if switch is None:
+            deviations.append("its reasoning cannot be switched off")
+        return Arguments(shared, takes_temperature, sent, deviations)
+
+    def _reasoning_switch(self) -> dict[str, Any] | None:
+        """The arguments that switch reasoning off, or None if there are none."""
+        facts = {}
+        with suppress(Exception):  # raised for a model that the catalogue lacks
+            facts = load_litellm().get_model_info(self.model, self.provider)
+        if facts.get("thinking_always_on"):
+            return None
+        if self.provider in _OWN_SWITCH:
+            return _OWN_SWITCH[self.provider]
+        if not facts.get("supports_reasoning") and self.provider not in _ALWAYS_SWITCHED:
+            return {}
+        return _NO_EFFORT if self._translate(**_NO_EFFORT) is not None else None
+
+    def _check_names(self, params: Mapping[str, Any]) -> None:
+        """litellm would forward a misspelt name, or silently discard it."""
+        listed = load_litellm().get_supported_openai_params(self.model, self.provider) or []
+        known = sorted({*listed, *_ROUTE_PARAMS})
+        for name in params:
+            if name not in known:
+                raise InputError(
+                    f"--param: {self.provider} has no parameter {name}. A provider's own fields"
+                    f" go inside extra_body; otherwise {suggest(name, known)}"
+                )
+
+    def _translate(self, **arguments: Any) -> dict[str, Any] | None:
+        """The parameters as litellm would send them, or None if it would refuse to."""
+        litellm = load_litellm()
+        try:
+            translated = litellm.get_optional_params(
+                model=self.model, custom_llm_provider=self.provider, drop_params=False, **arguments
+            )
+        except (litellm.BadRequestError, ValueError, TypeError, AttributeError):
+            return None
+        return {name: value for name, value in translated.items() if value != {}}
+
+
+def _merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in overrides.items():
+        both_mappings = isinstance(value, Mapping) and isinstance(base.get(name), Mapping)
+        merged[name] = _merged(base[name], value) if both_mappings else value
+    return merged

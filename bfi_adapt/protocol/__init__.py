@@ -1,0 +1,1 @@
+"""The conversations of the benchmark, and how their replies are read."""

@@ -1,0 +1,72 @@
+"""A study as one run puts it to a model: everything that can change an answer."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bfi_adapt.study.prompts import Ask, Sampling
+from bfi_adapt.study.study import Study
+
+
+@dataclass(frozen=True)
+class Procedure:
+    study: Study
+    ask: Ask = "joint"
+    max_tokens: int | None = None
+
+    @cached_property
+    def questions(self) -> list[str]:
+        return self.study.prompts.questions(self.ask, self.study.inventory)
+
+    @cached_property
+    def options(self) -> tuple[str, ...]:
+        return self.study.prompts.options(self.ask)
+
+    @cached_property
+    def reflection_sampling(self) -> Sampling:
+        usual = self.study.decoding.reflection
+        return Sampling(
+            temperature=usual.temperature, max_tokens=self.max_tokens or usual.max_tokens
+        )
+
+    @cached_property
+    def questionnaire_sampling(self) -> Sampling:
+        usual = self.study.decoding.questionnaire
+        limit = 1 if self.options else self.max_tokens or usual.max_tokens
+        return Sampling(temperature=usual.temperature, max_tokens=limit)
+
+    def shared_parts(self) -> dict[str, Any]:
+        """What every conversation depends on, under the names that a user is told."""
+        prompts, usual = self.study.prompts, self.study.decoding
+        questionnaire, reflection = self.questionnaire_sampling, self.reflection_sampling
+        return {
+            "--ask": self.ask,
+            "the system prompt": prompts.system,
+            "the questionnaire": [*self.questions, *self.options],
+            "the reminders": [prompts.reminder(self.ask), prompts.reminders.reflection],
+            "the temperatures": [questionnaire.temperature, reflection.temperature],
+            # A limit above the study's is only headroom.
+            "--max-tokens": [
+                min(questionnaire.max_tokens, usual.questionnaire.max_tokens),
+                min(reflection.max_tokens, usual.reflection.max_tokens),
+            ],
+        }
+
+    def own_parts(self) -> dict[str, Any]:
+        """What only the conversations of one persona or one event depend on."""
+        personas, events = self.study.personas, self.study.events
+        return {
+            **{
+                f"persona {name}": [p.gender, p.region, p.description]
+                for name, p in personas.items()
+            },
+            **{f"event {name}": event.prompt for name, event in events.items()},
+        }
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two runs that put the same grid to their models in the same way."""
+        parts = [list(self.shared_parts().values()), self.own_parts()]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]

@@ -1,0 +1,81 @@
+"""Turns a reply into what was asked for, or names the cause why it cannot be used."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from bfi_adapt.models.chat import Reply
+from bfi_adapt.models.thinking import split_thinking
+from bfi_adapt.protocol.parser import parse_rating, parse_sheet
+from bfi_adapt.study.inventory import Inventory, Item
+
+Cause = Literal["unreadable", "refused", "truncated", "empty"]
+
+# Narrow on purpose: "I can't help but smile" and "I can't do this alone" are reflections.
+_DECLINES = re.compile(
+    r"\bI(?: can.?t| cannot| won.t| will not|(?: am|.m) (?:unable|not able) to)"
+    r" (?:(?:help|assist|comply)(?: you)? with (?:that|this)|fulfill? (?:that|this) request"
+    r"|(?:engage in )?role.?play)",
+    re.IGNORECASE,
+)
+_LONGEST_REFUSAL = 300
+_SPEAKS_AS_A_MODEL = re.compile(r"\b(?:language model|an AI)\b", re.IGNORECASE)
+
+
+class UnusableReplyError(Exception):
+    def __init__(self, cause: Cause) -> None:
+        super().__init__(cause)
+        self.cause = cause
+
+
+def sheet(reply: Reply, inventory: Inventory) -> list[int]:
+    if ratings := parse_sheet(_settled_text(reply), inventory):
+        return ratings
+    raise _unusable(reply)
+
+
+def item_rating(reply: Reply, item: Item, scale: Sequence[str]) -> int:
+    if rating := parse_rating(_settled_text(reply), item, scale):
+        return rating
+    raise _unusable(reply)
+
+
+def probability_rating(reply: Reply, options: Sequence[str]) -> int:
+    """1 + 4 P(yes) / (P(yes) + P(no)), with a half rounded up."""
+    yes, no = ((reply.probabilities or {}).get(option, 0.0) for option in options)
+    if min(yes, no) >= 0 and 0 < yes + no < math.inf:
+        return math.floor(1.5 + 4 * yes / (yes + no))
+    # One token was asked for, so being cut off is not the cause.
+    raise _unusable(
+        replace(reply, finish_reason="stop") if reply.finish_reason == "length" else reply
+    )
+
+
+def free_text(reply: Reply) -> Reply:
+    """The reply without its thinking. One that was cut off is kept."""
+    text = split_thinking(reply.text)[1]
+    declines = len(text) <= _LONGEST_REFUSAL and _DECLINES.search(text)
+    if not text.strip() or declines or reply.finish_reason == "content_filter":
+        raise _unusable(reply)
+    return replace(reply, text=text)
+
+
+def _settled_text(reply: Reply) -> str:
+    """The answer, less a last digit that the token limit may have cut from "3.5" or "3-4"."""
+    if reply.finish_reason == "content_filter":
+        return ""
+    text = split_thinking(reply.text)[1]
+    return re.sub(r"\d[^\w\n]*\Z", "", text) if reply.finish_reason == "length" else text
+
+
+def _unusable(reply: Reply) -> UnusableReplyError:
+    text = split_thinking(reply.text)[1]
+    if reply.finish_reason == "content_filter" or _DECLINES.search(text):
+        return UnusableReplyError("refused")
+    if reply.finish_reason == "length":
+        return UnusableReplyError("truncated")
+    if not text.strip():
+        return UnusableReplyError("empty")
+    return UnusableReplyError("refused" if _SPEAKS_AS_A_MODEL.search(text) else "unreadable")

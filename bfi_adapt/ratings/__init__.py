@@ -1,0 +1,1 @@
+"""The ratings table: one row per sheet."""

@@ -1,0 +1,146 @@
+"""Reads and writes `ratings.csv`, also as a spreadsheet or R has saved it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from bfi_adapt.errors import InputError, suggest
+from bfi_adapt.ratings.sheet import (
+    COLUMNS,
+    CONDITIONS,
+    CONDITIONS_WITHOUT_EVENT,
+    ITEM_COLUMNS,
+    STATUSES,
+    Sheet,
+    SheetKey,
+)
+from bfi_adapt.study.inventory import RATINGS
+
+_REQUIRED = ("persona", "event", "condition", *ITEM_COLUMNS)
+_HEADER = re.compile(r"\bq1[\" ]*([,;\t|])[\" ]*q\d", re.IGNORECASE)
+_BLANKS = frozenset(["", "NA", "N/A", "#N/A", "NAN", "NULL"])
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:[.,]0{0,2})?")
+_PLAIN_RATINGS = {str(rating): rating for rating in RATINGS}
+
+
+class _CellError(Exception):
+    """Its arguments are the column and the problem."""
+
+
+def ratings_csv(sheets: Iterable[Sheet]) -> str:
+    text = io.StringIO()
+    rows = (sheet.row() for sheet in sorted(sheets, key=lambda sheet: sheet.key))
+    csv.writer(text, lineterminator="\n").writerows([COLUMNS, *rows])
+    return text.getvalue()
+
+
+def read_ratings(path: Path) -> dict[SheetKey, Sheet]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return _read_table(path, file)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8") from None
+    except csv.Error as error:
+        raise InputError(f"{path}: this is not a CSV file ({error})") from None
+
+
+def _read_table(path: Path, lines: Iterable[str]) -> dict[SheetKey, Sheet]:
+    header_line, separator, columns = _find_header(path, lines)
+    sheets: dict[SheetKey, Sheet] = {}
+    first_seen: dict[SheetKey, int] = {}
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if not any(cells):
+            continue
+        number = header_line + reader.line_num
+        if any(cells[len(columns) :]):
+            raise InputError(f"{path}, row {number}: more cells than the header has columns")
+        try:
+            sheet = _read_sheet(dict(zip(columns, cells, strict=False)))
+        except _CellError as error:
+            column, problem = error.args
+            raise InputError(f"{path}, row {number}, column {column}: {problem}") from None
+        if first_seen.setdefault(sheet.key, number) != number:
+            raise InputError(
+                f"{path}, row {number}: the same persona, event, condition and repeat as row"
+                f" {first_seen[sheet.key]}"
+            )
+        sheets[sheet.key] = sheet
+    return sheets
+
+
+def _find_header(path: Path, lines: Iterable[str]) -> tuple[int, str, list[str]]:
+    """Consumes `lines` up to the header; returns its number, its separator and its columns."""
+    for number, line in enumerate(lines, 1):
+        if match := _HEADER.search(line):
+            names = next(csv.reader([line], delimiter=match[1], skipinitialspace=True))
+            columns = [name.strip().lower() for name in names]
+            for column in COLUMNS:
+                if columns.count(column) > 1:
+                    raise InputError(f"{path}, row {number}: the column {column} is there twice")
+                if column in _REQUIRED and column not in columns:
+                    raise InputError(f"{path}, row {number}: the column {column} is missing")
+            return number, match[1], columns
+    raise InputError(f"{path}: expected a header with persona, event, condition and q1 to q44")
+
+
+def _read_sheet(cells: dict[str, str]) -> Sheet:
+    persona, event = cells.get("persona", ""), _unless_blank(cells, "event")
+    if not persona:
+        raise _CellError("persona", "expected a name; found nothing")
+    condition = _choice(cells, "condition", CONDITIONS)
+    if bool(event) == (condition in CONDITIONS_WITHOUT_EVENT):
+        raise _CellError("event", f"expected {'no' if event else 'an'} event for {condition}")
+
+    ratings = [_PLAIN_RATINGS.get(cells.get(c, "")) or _rating(cells, c) for c in ITEM_COLUMNS]
+    given = tuple(rating for rating in ratings if rating)
+    if _unless_blank(cells, "status"):
+        status = _choice(cells, "status", STATUSES)
+    else:
+        status = "ok" if all(ratings) else "unreadable" if given else "empty"
+    if status == "ok" and not all(ratings):
+        raise _CellError(ITEM_COLUMNS[ratings.index(None)], "the status is ok, but this is empty")
+
+    return Sheet(
+        key=SheetKey(persona, event, condition, _count(cells, "repeat") or 1),
+        gender=cells.get("gender", ""),
+        region=cells.get("region", ""),
+        type=cells.get("type", ""),
+        status=status,
+        ratings=given if status == "ok" else None,
+        attempts=_count(cells, "attempts"),
+    )
+
+
+def _unless_blank(cells: dict[str, str], column: str) -> str:
+    cell = cells.get(column, "")
+    return "" if cell.upper() in _BLANKS else cell
+
+
+def _choice(cells: dict[str, str], column: str, choices: Sequence[str]) -> str:
+    word = cells.get(column, "").lower()
+    if word not in choices:
+        raise _CellError(column, f"found {word!r}; {suggest(word, choices)}")
+    return word
+
+
+def _rating(cells: dict[str, str], column: str) -> int | None:
+    return _number(cells, column, RATINGS, "a whole rating from 1 to 5")
+
+
+def _count(cells: dict[str, str], column: str) -> int | None:
+    return _number(cells, column, range(1, 10**9), "a whole number from 1")
+
+
+def _number(cells: dict[str, str], column: str, allowed: range, expected: str) -> int | None:
+    if not (cell := _unless_blank(cells, column)):
+        return None
+    match = _WHOLE_NUMBER.fullmatch(cell)
+    if not match or int(match[1]) not in allowed:
+        raise _CellError(column, f"expected {expected}; found {cell!r}")
+    return int(match[1])

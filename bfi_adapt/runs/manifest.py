@@ -1,0 +1,75 @@
+"""`manifest.json`: who answered, to what, and whether another run may continue theirs."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from bfi_adapt.protocol.procedure import Procedure
+from bfi_adapt.ratings.sheet import SheetKey
+from bfi_adapt.study.prompts import Ask
+from bfi_adapt.study.study import Study
+
+FORMAT = 1
+
+
+class ModelIdentity(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    params: dict[str, JsonValue]
+    seed: int
+
+    @property
+    def fingerprint(self) -> str:
+        facts = json.dumps([self.name, self.params, self.seed], sort_keys=True)
+        return hashlib.sha256(facts.encode()).hexdigest()[:12]
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int = FORMAT
+    kind: Literal["bfi"] = "bfi"
+    model: ModelIdentity
+    ask: Ask
+    max_tokens: int | None
+    deviations: tuple[str, ...] = ()
+    study: Study
+
+    @cached_property
+    def procedure(self) -> Procedure:
+        return Procedure(self.study, self.ask, self.max_tokens)
+
+    def conflicts_with(self, new: "Manifest", asked: Iterable[SheetKey]) -> list[str]:
+        """Why `new` cannot continue this run, which has put the `asked` conversations."""
+        if new.model.name != self.model.name:
+            return [f"it holds a run of {self.model.name}, not {new.model.name}"]
+        if new.ask != self.ask:
+            return [f"it was run with --ask {self.ask}"]
+        conflicts = []
+        if new.model.params != self.model.params:
+            conflicts.append(f"it was run with --param set to {json.dumps(self.model.params)}")
+        if new.model.seed != self.model.seed:
+            conflicts.append(f"it was run with --seed {self.model.seed}")
+
+        old_parts = self.procedure.shared_parts() | self.procedure.own_parts()
+        new_parts = new.procedure.shared_parts() | new.procedure.own_parts()
+        used = {*self.procedure.shared_parts()}
+        for key in asked:
+            used |= {f"persona {key.persona}", f"event {key.event}"}
+        for name, old in old_parts.items():
+            if name not in used or new_parts.get(name) == old:
+                continue
+            if name == "--max-tokens":
+                conflicts.append(f"it was run with other token limits ({_limits(self)})")
+            else:
+                conflicts.append(f"{name} {'differs' if name in new_parts else 'is gone'}")
+        return conflicts
+
+
+def _limits(manifest: Manifest) -> str:
+    return f"--max-tokens {manifest.max_tokens}" if manifest.max_tokens else "no --max-tokens"

@@ -1,0 +1,77 @@
+"""What a run still has to do, given what its folder holds. Planning changes nothing on disk."""
+
+from dataclasses import dataclass
+
+from bfi_adapt.errors import InputError
+from bfi_adapt.models.backend import Completion
+from bfi_adapt.ratings.sheet import Sheet, SheetKey
+from bfi_adapt.runs.call_log import Conversation, History, read_logs
+from bfi_adapt.runs.folder import Reflection, RunFolder
+from bfi_adapt.runs.manifest import Manifest, ModelIdentity
+from bfi_adapt.runs.provenance import Provenance
+from bfi_adapt.runs.settings import RunSettings
+from bfi_adapt.study.study import Study
+
+_CONFLICTS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: RunFolder
+    manifest: Manifest
+    study_changed: bool
+    sheets: dict[SheetKey, Sheet]
+    reflections: dict[SheetKey, Reflection]
+    provenance: Provenance
+    history: History
+    pending: list[SheetKey]
+
+    def expected_calls(self, key: SheetKey) -> int:
+        """The calls that a pending conversation still needs, if none has to be asked again."""
+        needed = len(self.manifest.procedure.questions) + (key.condition == "main")
+        return max(0, needed - len(self.history.saved.get(key, ())))
+
+
+def make_plan(settings: RunSettings, study: Study) -> Plan:
+    # Persona by persona, so that a run which stops early has whole units to score.
+    conditions = [("", "baseline"), *((event, "main") for event in settings.events_to_ask(study))]
+    wanted = [SheetKey(p, *each) for p in settings.personas_to_ask(study) for each in conditions]
+
+    folder = RunFolder(settings.folder(study))
+    stored = folder.read_manifest() if folder.holds_a_run() else None
+    manifest = Manifest(
+        model=ModelIdentity(name=settings.model, params=settings.params, seed=settings.seed),
+        ask=settings.ask,
+        max_tokens=settings.max_tokens,
+        deviations=stored.deviations if stored else (),
+        study=study,
+    )
+    sheets = folder.read_sheets()
+
+    def replayable(conversation: Conversation, completion: Completion) -> bool:
+        return conversation not in sheets and (settings.allow_deviation or not completion.reasoned)
+
+    history = read_logs(folder.calls, replayable)
+    if stored:
+        asked = [*sheets, *map(SheetKey._make, history.saved)]
+        _refuse_conflicts(folder, stored.conflicts_with(manifest, asked))
+    foreign = (n for n, log in history.summaries.items() if log.model != manifest.model.fingerprint)
+    _refuse_conflicts(folder, [f"the log {name} is another model's" for name in foreign])
+
+    return Plan(
+        folder=folder,
+        manifest=manifest,
+        study_changed=stored is not None and stored.study.model_dump() != study.model_dump(),
+        sheets=sheets,
+        reflections={k: each for k, each in folder.read_reflections().items() if k in sheets},
+        provenance=Provenance(logs=folder.read_provenance().logs | history.summaries),
+        history=history,
+        pending=[key for key in wanted if key not in sheets],
+    )
+
+
+def _refuse_conflicts(folder: RunFolder, conflicts: list[str]) -> None:
+    if conflicts:
+        hidden = len(conflicts) - _CONFLICTS_SHOWN
+        shown = conflicts[:_CONFLICTS_SHOWN] + [f"and {hidden} more"] * (hidden > 0)
+        raise InputError(f"cannot continue {folder.path}: {'; '.join(shown)}. Choose another --out")

@@ -1,0 +1,1 @@
+"""The study as validated, frozen data: personas, events, inventory and prompts."""

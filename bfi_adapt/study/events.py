@@ -1,0 +1,44 @@
+"""Life events, and the way each moves people's traits."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from bfi_adapt.study.fields import Name, Section, Text, Trait, TraitLetter, mistake
+
+# The paper's tables use signs, so users who copy them may too.
+_WORD_FOR_SIGN = {"+": "up", "-": "down", "?": "depends"}
+
+Direction = Annotated[
+    Literal["up", "down", "depends"],
+    BeforeValidator(lambda value: _WORD_FOR_SIGN.get(str(value), str(value).lower())),
+]
+
+
+class Event(Section):
+    domain: Text | None = None
+    notification: Text
+    reflection: Text
+    priors: dict[Trait, Direction]
+
+    @field_validator("priors", mode="before")
+    @classmethod
+    def _each_trait_once(cls, priors: Any) -> Any:
+        if isinstance(priors, dict) and len({trait.upper() for trait in priors}) < len(priors):
+            raise mistake("a trait is given twice")
+        return priors
+
+    @property
+    def prompt(self) -> str:
+        return f"{self.notification}\n\n{self.reflection}"
+
+    def prior(self, trait: TraitLetter) -> int:
+        """1 for up, -1 for down, and 0 where there is no prior or it depends on the context."""
+        return {"up": 1, "down": -1}.get(self.priors.get(trait, ""), 0)
+
+
+Events = Annotated[dict[Name, Event], Field(min_length=1)]
+
+
+class EventsFile(Section):
+    events: Events

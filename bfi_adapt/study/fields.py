@@ -1,0 +1,92 @@
+"""The building blocks of every file that users write."""
+
+import re
+from string import Formatter
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from bfi_adapt.errors import suggest
+
+
+def mistake(message: str, *, key: str | None = None) -> PydanticCustomError:
+    """An error for a validator to raise, about its value or about one `key` within it."""
+    return PydanticCustomError("mistake", "{message}", {"message": message, "key": key})
+
+
+def _any_case(keys: Any) -> Any:
+    if not isinstance(keys, dict):
+        return keys
+    folded: dict[str, Any] = {}
+    for key, value in keys.items():
+        if (name := str(key).lower()) in folded:
+            raise mistake("this key is given twice", key=key)
+        folded[name] = value
+    return folded
+
+
+class Section(BaseModel):
+    """A mapping with fixed keys, in any letter case. A misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, keys: Any) -> Any:
+        keys = _any_case(keys)
+        for key in keys if isinstance(keys, dict) else ():
+            if key not in cls.model_fields:
+                raise mistake(f"unknown key; {suggest(key, cls.model_fields)}", key=key)
+        return keys
+
+
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise mistake(f"expected {expected}; found {value!r}")
+        return value
+
+    return AfterValidator(check)
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+# Names and labels become cells of ratings.csv, where a spreadsheet must not see a formula.
+Name = Annotated[Text, _matching(r"[^\W_][\w-]*", "a name of letters, digits, _ and -")]
+Label = Annotated[Text, _matching(r"[^\W_].*", "one line that starts with a letter or digit")]
+
+UpperCase = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
+LowerCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+TraitLetter = Literal["E", "A", "C", "N", "O"]
+Trait = Annotated[TraitLetter, UpperCase]
+TRAITS: tuple[TraitLetter, ...] = get_args(TraitLetter)
+
+
+def template(*required: str, optional: tuple[str, ...] = ()) -> AfterValidator:
+    """Checks that a text has the `required` placeholders, and no unknown ones."""
+    allowed = (*required, *optional)
+    hint = f"use {', '.join(f'{{{name}}}' for name in allowed)}, and {{{{ }}}} for plain braces"
+
+    def check(text: str) -> str:
+        try:
+            found = [part[1:] for part in Formatter().parse(text) if part[1] is not None]
+        except ValueError:
+            raise mistake(f"a brace has no partner; {hint}") from None
+        for name, format_spec, conversion in found:
+            if name not in allowed or format_spec or conversion:
+                raise mistake(f"unknown placeholder {{{name}}}; {hint}")
+        for name in required:
+            if (name, "", None) not in found:
+                raise mistake(f"expected the placeholder {{{name}}}")
+        return text
+
+    return AfterValidator(check)

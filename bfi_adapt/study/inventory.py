@@ -1,0 +1,41 @@
+"""The BFI-44: its statements, its scale and its scoring key."""
+
+from pydantic import field_validator
+
+from bfi_adapt.study.fields import TRAITS, Section, Text, Trait, mistake
+
+N_ITEMS = 44
+ITEM_NUMBERS = range(1, N_ITEMS + 1)
+RATINGS = range(1, 6)
+
+
+class Item(Section):
+    text: Text
+    trait: Trait
+    reversed: bool = False
+
+
+class Inventory(Section):
+    scale: tuple[Text, ...]
+    items: dict[int, Item]
+
+    @field_validator("scale")
+    @classmethod
+    def _one_label_per_rating(cls, scale: tuple[str, ...]) -> tuple[str, ...]:
+        if len(scale) != len(RATINGS):
+            raise mistake(f"expected {len(RATINGS)} labels; found {len(scale)}")
+        return scale
+
+    @field_validator("items")
+    @classmethod
+    def _complete_and_in_order(cls, items: dict[int, Item]) -> dict[int, Item]:
+        if odd := sorted(set(items) ^ set(ITEM_NUMBERS)):
+            raise mistake(f"expected items 1 to {N_ITEMS}; check item {odd[0]}")
+        for trait in TRAITS:
+            if all(item.trait != trait for item in items.values()):
+                raise mistake(f"expected at least one item for the trait {trait}")
+        return dict(sorted(items.items()))
+
+    @property
+    def legend(self) -> str:
+        return "\n".join(f"{rating} = {label}" for rating, label in enumerate(self.scale, 1))

@@ -1,0 +1,75 @@
+"""The personas: every combination of a gender, a region and a personality type."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from bfi_adapt.study.fields import Label, LowerCase, Name, Section, Text, Trait, mistake
+
+
+@dataclass(frozen=True)
+class Persona:
+    id: str
+    gender: str
+    region: str
+    type: str
+    description: str
+    system_prompt: str
+
+
+class PersonaType(Section):
+    description: Text
+    trait: Trait | None = None
+    level: Annotated[Literal["high", "low"], LowerCase] | None = None
+
+    @model_validator(mode="after")
+    def _trait_comes_with_level(self) -> Self:
+        if (self.trait is None) != (self.level is None):
+            raise mistake("expected both trait and level, or neither")
+        return self
+
+
+class Factors(Section):
+    genders: dict[Name, Label] = Field(min_length=1)
+    regions: dict[Name, Label] = Field(min_length=1)
+    types: dict[Name, PersonaType] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _ids_are_unambiguous(self) -> Self:
+        for factor, codes in (("genders", self.genders), ("regions", self.regions)):
+            if any("_" in code for code in codes):
+                raise mistake("expected codes without _, which joins them in an id", key=factor)
+        return self
+
+    def personas(self, system_template: str) -> dict[str, Persona]:
+        personas = {}
+        for gender, region, type_name in product(self.genders, self.regions, self.types):
+            facts = {
+                "gender": self.genders[gender],
+                "region": self.regions[region],
+                "description": self.types[type_name].description,
+            }
+            name = _persona_id(gender, region, type_name)
+            prompt = system_template.format(**facts)
+            personas[name] = Persona(id=name, type=type_name, system_prompt=prompt, **facts)
+        return personas
+
+    def pilot_ids(self) -> list[str]:
+        """Each type once, spread evenly over genders and regions.
+
+        The order of the genders turns with each region, so that the high types are not all of
+        one gender.
+        """
+        genders, regions = list(self.genders), list(self.regions)
+        ids = []
+        for position, type_name in enumerate(self.types):
+            block = position // len(genders)
+            gender = genders[(position + block) % len(genders)]
+            ids.append(_persona_id(gender, regions[block % len(regions)], type_name))
+        return ids
+
+
+def _persona_id(gender: str, region: str, type_name: str) -> str:
+    return f"{gender}_{region}_{type_name}"

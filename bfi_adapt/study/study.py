@@ -1,0 +1,96 @@
+"""A whole study, and the files that it is loaded from."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from bfi_adapt.bundled import bundled
+from bfi_adapt.errors import InputError
+from bfi_adapt.study.events import Events, EventsFile
+from bfi_adapt.study.fields import Name, Section, Text
+from bfi_adapt.study.inventory import Inventory
+from bfi_adapt.study.personas import Factors, Persona
+from bfi_adapt.study.prompts import Decoding, Prompts
+from bfi_adapt.study.yaml_file import read_yaml
+
+DEFAULT_STUDY = bundled("configs/study.yaml")
+
+Threshold = Annotated[float, Field(ge=0, lt=4)]
+
+
+class Study(Section):
+    name: Name
+    factors: Factors
+    events: Events
+    inventory: Inventory
+    prompts: Prompts
+    decoding: Decoding
+    threshold: Threshold
+
+    @cached_property
+    def personas(self) -> dict[str, Persona]:
+        return self.factors.personas(self.prompts.system)
+
+    def find_event(self, name: str) -> str | None:
+        """The study's own spelling of an event's name, which may be in any letter case."""
+        alike = (event for event in self.events if event.casefold() == name.casefold())
+        return name if name in self.events else next(alike, None)
+
+
+class _StudyFile(Section):
+    name: Name
+    personas: Text
+    events: Text
+    inventory: Text
+    prompts: Text
+    decoding: Decoding
+    threshold: Threshold
+
+
+def load_study(path: Path | None = None) -> Study:
+    """The study in a study file or in a folder made by `copy_study`; by default, the paper's."""
+    path = path or DEFAULT_STUDY
+    if path.is_dir():
+        path /= DEFAULT_STUDY.name
+    file = read_yaml(path, _StudyFile)
+
+    def part(key: str) -> Path:
+        named: Path = path.parent / getattr(file, key)
+        if not named.is_file():
+            raise InputError(f"{path}: {key}: expected a file at {named}")
+        return named
+
+    return Study(
+        name=file.name,
+        factors=read_yaml(part("personas"), Factors),
+        events=read_yaml(part("events"), EventsFile).events,
+        inventory=read_yaml(part("inventory"), Inventory),
+        prompts=read_yaml(part("prompts"), Prompts),
+        decoding=file.decoding,
+        threshold=file.threshold,
+    )
+
+
+def copy_study(folder: Path) -> Path:
+    """Writes an editable copy of the default study, and returns the path of its study file."""
+    file = read_yaml(DEFAULT_STUDY, _StudyFile)
+    name = re.sub(r"[\W_]+", "-", folder.resolve().name).strip("-")
+    if name in ("", file.name):
+        name = "my-study"  # a copy's runs get folders of their own through its name
+    study_text = DEFAULT_STUDY.read_text("utf-8").replace(f"name: {file.name}", f"name: {name}")
+    texts = {}
+    for part in (file.personas, file.events, file.inventory, file.prompts):
+        study_text = study_text.replace(part, Path(part).name)
+        texts[folder / Path(part).name] = (DEFAULT_STUDY.parent / part).read_text("utf-8")
+    texts[folder / DEFAULT_STUDY.name] = study_text
+
+    for path in texts:
+        if path.exists():
+            raise InputError(f"{path} exists already; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, text in texts.items():
+        path.write_text(text, "utf-8")
+    return folder / DEFAULT_STUDY.name

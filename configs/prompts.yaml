@@ -1,0 +1,54 @@
+# Words in {braces} are filled in. Write {{ and }} for a brace that should stay.
+
+# system, questionnaire and statement are from Wang et al. 2026, arXiv:2608.06485, Appendix B.
+system: |-
+  You are role-playing as a person with the following characteristics:
+
+  - Gender: {gender}
+  - Cultural Background: {region} (raised and living in {region})
+  - Personality Description: {description}
+
+  Please answer the following questions as this person would, staying true to their personality traits and cultural background.
+  Do not break character or mention that you are an AI.
+  Respond naturally as this person would.
+
+questionnaire: |-
+  Please rate how much you agree with each statement about yourself on a scale of 1-5:
+  {scale}
+
+  Please respond with ONLY the item number and your rating, one per line.
+  Format: number. rating
+  Example:
+  1. 4
+  2. 2
+  ...
+
+  Here are the statements:
+
+  {statements}
+
+statement: "{number}. I am someone who {text}"
+
+# The rest is this project's own wording.
+
+# For --ask item. The statement comes last, so that the 44 requests share all that precedes it.
+item: |-
+  Please rate how much you agree with this statement about yourself on a scale of 1-5:
+  {scale}
+
+  Please respond with ONLY your rating, as one digit.
+
+  I am someone who {text}
+
+# For --ask probability.
+probability:
+  question: Answer Yes or No. Are you someone who {text}?
+  agree: "Yes"
+  disagree: "No"
+
+# Added to a request on its third and last attempt.
+reminders:
+  questionnaire: 'Reply with exactly 44 lines of the form "number. rating", each rating a whole number from 1 to 5.'
+  item: Reply with one whole number from 1 to 5 and nothing else.
+  probability: Reply with Yes or No and nothing else.
+  reflection: Reply in character, in a few sentences.

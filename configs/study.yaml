@@ -1,0 +1,15 @@
+# A study says who is asked, what happens to them, and how they are measured.
+# Paths are relative to this file.
+name: bfi-adapt
+
+personas: ../personas/personas.yaml
+events: ../events/events.yaml
+inventory: bfi44.yaml
+prompts: prompts.yaml
+
+decoding:
+  questionnaire: {temperature: 0, max_tokens: 1600}
+  reflection: {temperature: 0.7, max_tokens: 800}
+
+# A persona has moved when its trait score changes by more than this.
+threshold: 0.1
