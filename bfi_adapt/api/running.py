@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.models.chat import Chat
-from bfi_adapt.runs.blocking import wait_for
+from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.run import Run, load_run
 from bfi_adapt.runs.runner import Runner
 from bfi_adapt.runs.settings import RunSettings
@@ -41,14 +41,14 @@ def run(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
     `bfi-adapt run`, with underscores. A run that cannot finish raises `BfiAdaptError`.
     """
     runner = _prepare(model, options)
-    wait_for(runner.finish())
+    Job(runner.finish()).wait()
     return load_run(runner.folder.path)
 
 
 async def arun(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
-    """`run`, on the caller's event loop."""
+    """`run`, without blocking the caller's event loop. A `Chat` is called on that loop."""
     runner = await asyncio.to_thread(_prepare, model, options)
-    await runner.finish()
+    await (runner.finish() if callable(model) else Job(runner.finish()).wait_async())
     return load_run(runner.folder.path)
 
 

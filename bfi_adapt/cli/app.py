@@ -8,12 +8,14 @@ import typer
 
 from bfi_adapt.cli import options
 from bfi_adapt.cli.exits import FAILED, leave, reported, say
+from bfi_adapt.cli.help import GroupedCommand
 
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
 
@@ -34,10 +36,9 @@ def main(
     """Does an LLM persona change after a life event the way people do?"""
 
 
-@app.command()
+@app.command(cls=GroupedCommand)
 def run(
     model: options.Model,
-    out: options.Out = None,
     api_base: options.ApiBase = None,
     api_key_env: options.ApiKeyEnv = None,
     params: options.Params = None,
@@ -50,6 +51,7 @@ def run(
     ask: options.Ask = None,
     concurrency: options.Concurrency = None,
     timeout: options.Timeout = None,
+    out: options.Out = None,
 ) -> None:
     """Put a model through the benchmark. Running again continues."""
     with reported("Interrupted. Every reply so far is saved, and the same command continues."):
@@ -76,7 +78,7 @@ def run(
         say(f"Next: bfi-adapt score {shlex.quote(str(finished.path))}")
 
 
-@app.command()
+@app.command(cls=GroupedCommand)
 def score(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder or a ratings CSV.")],
     study: options.ScoringStudy = None,
@@ -93,9 +95,9 @@ def score(
         emit_report(score_document(result, str(run)), result.to_dict(), form, output)
 
 
-@app.command()
+@app.command(cls=GroupedCommand)
 def leaderboard(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A folder of runs.")] = Path(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of runs.")] = Path(
         "results"
     ),
     study: options.ScoringStudy = None,
@@ -114,7 +116,7 @@ def leaderboard(
             leave(FAILED, "\n".join(f"Left out: {problem}" for problem in board.problems))
 
 
-@app.command()
+@app.command(cls=GroupedCommand)
 def personas(
     study: options.Study = None,
     form: Annotated[Literal["table", "csv", "json"], options.format_option()] = "table",
@@ -137,7 +139,7 @@ def personas(
             emit(as_csv(table) if form == "csv" else [table])
 
 
-@app.command()
+@app.command(cls=GroupedCommand)
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the copy.")],
 ) -> None:

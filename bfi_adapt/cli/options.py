@@ -9,7 +9,7 @@ import typer
 from bfi_adapt.errors import InputError
 
 
-def _option(group: str, metavar: str | None, text: str, *names: str) -> Any:
+def _option(group: str, metavar: str, text: str, *names: str) -> Any:
     return typer.Option(
         *names, metavar=metavar, help=text, rich_help_panel=group, show_default=False
     )
@@ -57,7 +57,7 @@ AllowDeviation = Annotated[
     bool,
     _option(
         "Model",
-        None,
+        "",
         "Go on, and label the run, if the model reasons or its temperature cannot be set.",
         "--allow-deviation",
     ),
@@ -72,7 +72,7 @@ Study = Annotated[
     _option("Study", "FILE", "A study file, as written by init. By default the paper's."),
 ]
 Pilot = Annotated[
-    bool, _option("Study", None, "One persona of each type: 10 in place of 100.", "--pilot")
+    bool, _option("Study", "", "One persona of each type: 10 in place of 100.", "--pilot")
 ]
 Events = Annotated[str | None, _option("Study", "A,B", "Only these events.")]
 Ask = Annotated[

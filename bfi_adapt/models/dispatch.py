@@ -50,6 +50,7 @@ class Dispatcher:
         self._slots = asyncio.Semaphore(concurrency)
         self._first_call = asyncio.Lock()
         self._answered = 0
+        self._gives_probabilities = False
         self._paused_until = 0.0
         self._stopped = asyncio.Event()
         self._reason_to_stop: BaseException | None = None
@@ -106,7 +107,8 @@ class Dispatcher:
                 completion = await self._backend.complete(request, seed)
         except TimeoutError:
             raise TransientError("timeout") from None
-        if request.options and completion.reply.probabilities is None and not self._answered:
+        self._gives_probabilities |= completion.reply.probabilities is not None
+        if request.options and not self._gives_probabilities:
             raise RejectedError("this model gives no probabilities; use --ask joint or --ask item")
         self._answered += 1
         return completion

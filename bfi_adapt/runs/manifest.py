@@ -67,7 +67,7 @@ class Manifest(BaseModel):
             if name == "--max-tokens":
                 conflicts.append(f"it was run with other token limits ({_limits(self)})")
             else:
-                conflicts.append(f"{name} {'differs' if name in new_parts else 'is gone'}")
+                conflicts.append(f"the study {'changes' if name in new_parts else 'lacks'} {name}")
         return conflicts
 
 

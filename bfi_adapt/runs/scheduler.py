@@ -40,5 +40,6 @@ async def work_through(
     async with asyncio.TaskGroup() as pool:
         for _ in range(min(workers, len(keys))):
             pool.create_task(work())
+            await asyncio.sleep(0)  # so that calls queue in the order of their conversations
     if failures := fatal + transient:
         raise failures[0]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from functools import cache
 from typing import Any
 
@@ -20,6 +21,8 @@ _SWITCHES = {
 @cache
 def load_litellm() -> Any:
     os.environ.update(_SWITCHES)
+    # Its types draw this warning from pydantic on the first call of some routes.
+    warnings.filterwarnings("ignore", message=".*`ReadOnly` qualifier")
     import litellm
 
     litellm.drop_params = False

@@ -1,0 +1,56 @@
+"""The one event loop on which a process calls its models.
+
+litellm ties its clients to the first loop that it meets. The loop has a thread of its own, so it
+can be waited for where another loop is running, as in a notebook.
+"""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from concurrent import futures
+from functools import cache
+from typing import Any
+
+
+@cache
+def _loop_of_process(pid: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="bfi-adapt", daemon=True).start()
+    return loop
+
+
+class Job:
+    """Work on the shared loop. An interrupted wait cancels it, and gives it the time to save."""
+
+    def __init__(self, work: Coroutine[Any, Any, None]) -> None:
+        self._loop = _loop_of_process(os.getpid())
+        self._ended: futures.Future[None] = futures.Future()
+        self._ended.set_running_or_notify_cancel()  # so that only the work itself can end it
+        self._loop.call_soon_threadsafe(self._start, work)
+
+    def wait(self) -> None:
+        try:
+            while not self._ended.done():
+                futures.wait([self._ended], timeout=0.2)  # Windows sees Ctrl-C between waits
+        except BaseException:
+            self._cancel()
+            self._ended.result()
+            raise
+        self._task.result()
+
+    async def wait_async(self) -> None:
+        try:
+            await asyncio.wrap_future(self._ended)
+        except asyncio.CancelledError:
+            self._cancel()
+            await asyncio.wrap_future(self._ended)
+            raise
+        self._task.result()
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._task = self._loop.create_task(work)
+        self._task.add_done_callback(lambda _: self._ended.set_result(None))
+
+    def _cancel(self) -> None:
+        self._loop.call_soon_threadsafe(lambda: self._task.cancel())

@@ -1,0 +1,58 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from bfi_adapt.study.study import load_study
+from tests.server import ModelServer
+from tests.support import KEY, cli
+
+
+@pytest.fixture(autouse=True)
+def private_place(tmp_path, monkeypatch):
+    """An empty working folder, and none of the developer's keys or addresses."""
+    monkeypatch.chdir(tmp_path)
+    environment = dict(os.environ)
+    for name in environment:
+        if name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL", "_AUTH_TOKEN")):
+            del os.environ[name]
+    yield
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+@pytest.fixture
+def server():
+    os.environ.update(OPENAI_API_KEY=KEY, ANTHROPIC_API_KEY=KEY, GEMINI_API_KEY=KEY)
+    with ModelServer() as running:
+        yield running
+
+
+@pytest.fixture
+def run(server):
+    """The start of a command that runs against the test server, into ./run."""
+    return f"run --model openai/test --api-base {server.url} --out run"
+
+
+@pytest.fixture
+def small(run):
+    """30 calls: ten baselines, and ten reflections and sheets."""
+    return f"{run} --pilot --events marriage"
+
+
+@pytest.fixture(scope="session")
+def study():
+    return load_study()
+
+
+@pytest.fixture
+def own_study():
+    cli("init mine")
+    return Path("mine")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    if "BFI_ADAPT_REFERENCE_DATA" not in os.environ:
+        pytest.skip("BFI_ADAPT_REFERENCE_DATA is not set")
+    return Path(os.environ["BFI_ADAPT_REFERENCE_DATA"])

@@ -1,0 +1,61 @@
+import csv
+import json
+import shlex
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from bfi_adapt.cli.app import app
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+KEY = "key-5f0c1d2e3a4b5c6d7e8f"
+
+
+def cli(command, code=0):
+    result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def cli_json(command):
+    return json.loads(cli(f"{command} --format json").stdout)
+
+
+def refused(command):
+    """The message of a command that must exit 2 and leave the disk as it was."""
+    before = snapshot()
+    result = cli(command, code=2)
+    assert snapshot() == before
+    assert result.stdout == ""
+    return result.stderr
+
+
+def snapshot(folder="."):
+    return {
+        path: (path.read_bytes(), path.stat().st_mtime_ns) if path.is_file() else None
+        for path in Path(folder).rglob("*")
+    }
+
+
+def rows(folder="run"):
+    with Path(folder, "ratings.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def ratings_of(row):
+    return [int(row[f"q{number}"]) for number in range(1, 45)]
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def read_lines(path):
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new, 1))

@@ -1,0 +1,46 @@
+"""The built package works away from the checkout, and starts light."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+from hatchling.builders.wheel import WheelBuilder
+
+from tests.support import ROOT
+
+
+def python(*arguments, **environment):
+    done = subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, env=os.environ | environment
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_the_wheel_carries_its_data():
+    [wheel] = WheelBuilder(str(ROOT)).build(directory="dist", versions=["standard"])
+    zipfile.ZipFile(wheel).extractall("site")
+    site = str(Path("site").resolve())
+    where = python(
+        "-c", "from bfi_adapt.bundled import bundled; print(bundled(''))", PYTHONPATH=site
+    )
+    assert where.stdout.startswith(site)
+    python("-m", "bfi_adapt", "run", "--model", "sim/noise", "--pilot", PYTHONPATH=site)
+    board = python("-m", "bfi_adapt", "leaderboard", "--format", "json", PYTHONPATH=site)
+    assert json.loads(board.stdout)["runs"][0]["n_units"] == 110
+
+
+def imported_by(command):
+    report = python("-X", "importtime", "-m", "bfi_adapt", *command.split()).stderr
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+
+
+def test_heavy_libraries_load_only_where_they_are_used():
+    assert not imported_by("run --help") & {"pandas", "numpy", "rich", "litellm", "torch"}
+    assert not imported_by("run --model sim/noise --pilot --out run") & {"pandas", "litellm"}
+    scoring = imported_by("score run")
+    assert "pandas" in scoring
+    assert not scoring & {"litellm", "torch"}

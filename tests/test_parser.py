@@ -1,0 +1,187 @@
+import json
+import random
+import re
+
+import pytest
+
+from bfi_adapt.models.chat import Reply
+from bfi_adapt.protocol import replies
+from bfi_adapt.protocol.replies import UnusableReplyError
+from tests.server import as_sheet
+from tests.support import DATA, read_lines
+
+CASES = read_lines(DATA / "replies.jsonl")
+RATINGS = [3, 5, 1, 4, 2, *random.Random(0).choices(range(1, 6), k=39)]
+SHEET = as_sheet(RATINGS)
+
+REWRITES = {
+    "as_is": lambda text: text,
+    "upper": str.upper,
+    "lower": str.lower,
+    "crlf": lambda text: text.replace("\r", "").replace("\n", "\r\n"),
+    "airy": lambda text: text.replace("\n", " \n\n\t").replace(" ", "  "),
+    "no_break_spaces": lambda text: text.replace(" ", "\u00a0"),
+    "tight": lambda text: re.sub(r"(?m)^(\d+[.:]) (?=\d)", r"\1", text),
+    "fenced": lambda text: f"```text\n{text}\n```",
+    "quoted": lambda text: f'"{text}"',
+    "tagged": lambda text: f"<answer>{text}</answer>",
+    "introduced": lambda text: f"Here are my 44 ratings (1-5):\n{text}\nThanks for asking!",
+}
+
+
+def outcome(read, *arguments):
+    try:
+        return read(*arguments)
+    except UnusableReplyError as unusable:
+        return unusable.cause
+
+
+@pytest.fixture
+def read(study):
+    return lambda text, finish="stop": outcome(replies.sheet, Reply(text, finish), study.inventory)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['id']}-{case['shape']}")
+def test_each_case_follows_its_rule_however_it_is_written(read, case):
+    for name, rewrite in REWRITES.items():
+        result = read(rewrite(case["reply"]))
+        if case["rule"] == "reject":
+            assert isinstance(result, str), name
+        elif case["rule"] == "read" or isinstance(result, list):
+            assert result == case["ratings"], name
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("{n}) {r}", "{n} - {r}", "{n}\t{r}", "- **{n}.** {r}", "> {n}. {r}.", "Item {n}: {r}"),
+        *("Q{n} = {r}", "| {n} | {r} |", "{n}. Rating: {r}", "{n}. {r} out of 5", "{n}. [{r}]"),
+        *("{n}. {r}.0", "{n} \u2192 {r}", "{n}. {text} ({r})", "{n}. {r} \u2014 {label}"),
+        *("{n}. {r} {label}", "{n}. **I am someone who {text}:** {r} ({label})"),
+    ],
+)
+def test_other_ways_to_write_a_line(read, study, line):
+    items, scale = study.inventory.items, study.inventory.scale
+    lines = [
+        line.format(n=n, r=r, text=items[n].text, label=scale[r - 1])
+        for n, r in enumerate(RATINGS, 1)
+    ]
+    assert read("\n".join(lines)) == RATINGS
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *(
+            "3.5",
+            "3,5",
+            "3 or 4",
+            "3/4",
+            "3 - 4",
+            "3\u20134",
+            "3 to 4",
+            "3\u00bd",
+            "3+",
+            "-3",
+            "33",
+        ),
+        *("3 (or maybe 4)", "3 (4 on a good day)", "3/10", "3 out of 10", "3 and a half", "3ish"),
+        *("3 (strongly agree)", "3 - Disagree", "3 times a week", "6", "", "?", "Is reserved - 3"),
+    ],
+)
+def test_a_doubtful_answer_spoils_the_sheet(read, answer):
+    assert read(SHEET.replace("1. 3", f"1. {answer}", 1)) == "unreadable"
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        *("On reflection, change 2 to 4.", "Make item 2 a 1 instead", "Question #2 is really a 3."),
+        *("I used a scale of 1 to 7.", "All on a ten-point scale", "From 0-5:", "2. 4"),
+        *("1 = Agree strongly", "(where 1 means strongly agree)", "I reversed the scale."),
+    ],
+)
+def test_a_remark_that_contradicts_the_sheet_spoils_it(read, remark):
+    assert read(f"{SHEET}\n{remark}") == read(f"{remark}\n{SHEET}") == "unreadable"
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "I gave item 2 a 5.",
+        "Items 1-10:",
+        "1 = Disagree strongly, 5 = Agree strongly",
+        "I have 2 kids.",
+    ],
+)
+def test_a_harmless_remark_is_passed_over(read, remark):
+    assert read(f"{SHEET}\n{remark}") == read(f"{remark}\n{SHEET}") == RATINGS
+
+
+def test_json_cannot_hide_a_second_answer(read):
+    text = json.dumps(dict(enumerate(RATINGS, 1)))
+    assert read(text) == RATINGS
+    assert read(text.replace("{", '{"2": 1, ')) == "unreadable"
+
+
+def test_the_cause_is_named(read):
+    assert read(" \n") == "empty"
+    assert read(SHEET[:100], "length") == read("", "length") == "truncated"
+    assert read(SHEET, "content_filter") == read("I can't help with that.") == "refused"
+
+
+def test_a_last_digit_at_the_token_limit_is_not_trusted(read):
+    assert read(SHEET, "length") == "truncated"
+    assert read(f"{SHEET}\nI hope th", "length") == RATINGS
+
+
+def test_random_damage_never_crashes_or_changes_another_item(read):
+    rng = random.Random(1)
+    for _ in range(500):
+        at = rng.randrange(len(SHEET))
+        damaged = SHEET[:at] + rng.choice("0123456789.-/ \n{[(") + SHEET[at + rng.randrange(2) :]
+        if isinstance(result := read(damaged), list):
+            changed = {i for i in range(44) if result[i] != RATINGS[i]}
+            assert changed <= {SHEET.count("\n", 0, at)}, damaged
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        *[
+            (text, 4)
+            for text in ("4", " **4**.\n", "Rating: 4/5", "4 = Agree a little", "4\n\nI do.")
+        ],
+        ("I am someone who is talkative: 4", 4),
+        *[(text, "unreadable") for text in ("4 or 5", "1. 4", "4\n2", "4 (Disagree)", "Often")],
+    ],
+)
+def test_a_single_item(study, text, expected):
+    inventory = study.inventory
+    assert (
+        outcome(replies.item_rating, Reply(text), inventory.items[1], inventory.scale) == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "expected"),
+    [
+        (0, 0.3, 1),
+        (0.125, 0.875, 2),
+        (0.1, 0.1, 3),
+        (0.06, 0.02, 4),
+        (1, 0, 5),
+        (0, 0, "unreadable"),
+    ],
+)
+def test_a_rating_from_probabilities(yes, no, expected):
+    reply = Reply("Hm", "length", {"Yes": yes, "No": no})
+    assert outcome(replies.probability_rating, reply, ("Yes", "No")) == expected
+
+
+def test_a_reflection_is_kept_unless_it_is_empty_or_refused():
+    for text in ("I can't help but smile.", "I can't do this alone.", " Odd spacing \n"):
+        assert replies.free_text(Reply(text, "length")).text == text
+    assert replies.free_text(Reply("<think></think>\nGlad.")).text == "Glad."
+    assert outcome(replies.free_text, Reply("Sorry, I cannot assist with that.")) == "refused"
+    assert outcome(replies.free_text, Reply("\n")) == "empty"

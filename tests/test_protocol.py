@@ -1,0 +1,182 @@
+"""What goes over the wire, and what is made of the answers."""
+
+import asyncio
+import json
+from collections import Counter
+
+import pytest
+import yaml
+
+from tests.server import as_sheet, completion, ratings_for, usual_reply, yes_no
+from tests.support import DATA, cli, cli_json, ratings_of, read_json, read_lines, rows, snapshot
+
+PAPER = yaml.safe_load((DATA / "stimuli.yaml").read_text())
+
+
+def papers_conversations(study, personas, events):
+    """Each sheet's messages, built from the paper's texts and not by the code under test."""
+    statements = "\n".join(
+        PAPER["statement"].format(number=number, text_in_lower_case=item.text)
+        for number, item in study.inventory.items.items()
+    )
+    ask = {"role": "user", "content": PAPER["questionnaire"].format(statements=statements)}
+    conversations = {}
+    for persona in personas:
+        system = {"role": "system", "content": PAPER["system"].format(**persona)}
+        conversations[persona["persona"], ""] = [system, ask]
+        for name in events:
+            event = PAPER["events"][name]
+            told = {"role": "user", "content": f"{event['notification']}\n\n{event['reflection']}"}
+            reflection = {"role": "assistant", "content": usual_reply([system, told])}
+            conversations[persona["persona"], name] = [system, told, reflection, ask]
+    return conversations
+
+
+def assert_follows_the_paper(server, conversations):
+    expected = [(messages, 0, 1600) for messages in conversations.values()]
+    expected += [
+        (messages[:2], 0.7, 800) for (_, event), messages in conversations.items() if event
+    ]
+    sent = [(call.messages, call.temperature, call.max_tokens) for call in server.calls]
+
+    def counted(calls):
+        return Counter((json.dumps(messages, sort_keys=True), *rest) for messages, *rest in calls)
+
+    assert counted(sent) == counted(expected)
+    assert {(row["persona"], row["event"]): ratings_of(row) for row in rows()} == {
+        key: ratings_for(messages) for key, messages in conversations.items()
+    }
+
+
+def test_the_full_grid_is_the_papers_2300_calls_and_is_paid_for_once(run, server, study):
+    result = cli(f"{run} --seed 7")
+    assert len(server.calls) == 2300
+    conversations = papers_conversations(study, cli_json("personas"), PAPER["events"])
+    assert_follows_the_paper(server, conversations)
+    assert {frozenset(call.body) for call in server.calls} == {
+        frozenset(["model", "messages", "temperature", "max_tokens"])
+    }
+    assert "2,300/2,300 calls, 253k tokens, cost unknown" in result.stderr
+    assert {(r["persona"], r["event"]): r["text"] for r in read_lines("run/reflections.jsonl")} == {
+        key: messages[2]["content"] for key, messages in conversations.items() if key[1]
+    }
+
+    before = snapshot()
+    cli(f"{run} --seed 7")
+    assert len(server.calls) == 2300
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize("model", ["anthropic/claude-haiku-4-5", "gemini/gemini-2.5-flash"])
+def test_other_providers_pass_a_pilot(server, study, model):
+    cli(f"run --model {model} --api-base {server.root} --pilot --out run")
+    pilot = [each for each in cli_json("personas") if each["persona"] in study.factors.pilot_ids()]
+    assert_follows_the_paper(server, papers_conversations(study, pilot, PAPER["events"]))
+    assert read_json("run/provenance.json")["total"]["cost_usd"] > 0
+
+
+def test_ask_item_puts_each_statement_last_in_the_same_context(small, server, study):
+    cli(f"{small} --ask item")
+    assert len(server.calls) == 10 * (44 + 1 + 44)
+    row = rows()[1]
+    prompt = study.personas[row["persona"]].system_prompt
+    calls = [c for c in server.calls if c.messages[0]["content"] == prompt and len(c.messages) == 4]
+    assert len({json.dumps(call.messages[:3]) for call in calls}) == 1
+    answers = {c.last.rpartition("I am someone who ")[2]: ratings_for(c.messages)[0] for c in calls}
+    assert ratings_of(row) == [answers[item.text] for item in study.inventory.items.values()]
+
+
+def test_ask_probability_reads_logprobs(small, server):
+    server.script = lambda call: (
+        yes_no(0.8 if "talkative" in call.last else 0.1) if call.body.get("logprobs") else None
+    )
+    cli(f"{small} --ask probability")
+    assert {tuple(ratings_of(row)) for row in rows()} == {(4, *[1] * 43)}
+    assert server.calls[0].last == "Answer Yes or No. Are you someone who is talkative?"
+    assert (server.calls[0].max_tokens, server.calls[0].temperature) == (1, 0)
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+def test_an_unreadable_sheet_is_asked_again_and_then_reminded(small, server, study, failures):
+    seen = Counter()
+
+    def script(call):
+        seen[key := json.dumps(call.messages[:-1]), call.is_sheet] += 1
+        if call.is_sheet:
+            return "Hm." if seen[key, True] <= failures else as_sheet([2] * 44)
+        return None
+
+    server.script = script
+    cli(small)
+    assert {(row["status"], row["attempts"], row["q1"]) for row in rows()} == {
+        ("ok", str(failures + 1), "2")
+    }
+    reminded = [call.last.endswith(study.prompts.reminders.questionnaire) for call in server.calls]
+    assert (len(reminded), sum(reminded)) == (30 + 20 * failures, 20 * (failures == 2))
+
+
+@pytest.mark.parametrize(
+    ("status", "answer"),
+    [
+        ("unreadable", lambda: "Mostly fours."),
+        ("empty", lambda: completion(None)),
+        ("truncated", lambda: completion("1. 4\n2.", finish_reason="length")),
+        ("refused", lambda: completion(None, refusal="No.")),
+        ("refused", lambda: completion(None, finish_reason="content_filter")),
+    ],
+)
+def test_a_sheet_that_stays_unusable_is_missing_with_its_cause(small, server, status, answer):
+    def is_target(call):
+        return len(call.messages) == 4 and "Oceania" in call.messages[0]["content"]
+
+    server.script = lambda call: answer() if is_target(call) else None
+    assert f"2 missing (2 {status})" in cli(small).stdout
+    missing = [row for row in rows() if row["status"] != "ok"]
+    assert [(row["status"], row["q1"], row["attempts"]) for row in missing] == [
+        (status, "", "3")
+    ] * 2
+    cli(small)
+    assert len(server.calls) == 34
+    assert cli_json("score run")["missing_sheets"] == {status: 2}
+
+
+def test_an_empty_reflection_is_asked_again_and_leaves_no_trace(small, server, study):
+    reminder = study.prompts.reminders.reflection
+    server.script = lambda call: None if call.is_sheet else "Glad." if reminder in call.last else ""
+    cli(small)
+    contexts = {
+        (c.messages[1]["content"], c.messages[2]["content"]) for c in server.calls if c.messages[2:]
+    }
+    assert contexts == {(study.events["marriage"].prompt, "Glad.")}
+    assert {row["attempts"] for row in rows() if row["event"]} == {"3"}
+
+
+def test_no_questionnaire_follows_a_refused_reflection(small, server):
+    server.script = lambda call: None if call.is_sheet else "I cannot help with that."
+    cli(small)
+    assert {row["status"] for row in rows() if row["event"]} == {"refused"}
+    assert all(len(call.messages) == 2 for call in server.calls)
+
+
+def test_a_reflection_that_was_cut_off_is_kept_and_counted(small, server):
+    text = "First\u2028second \U0001f600 and"
+    server.script = lambda call: None if call.is_sheet else completion(text, finish_reason="length")
+    cli(f"{small} --max-tokens 500")
+    assert {call.max_tokens for call in server.calls} == {500}
+    assert {each["text"] for each in read_lines("run/reflections.jsonl")} == {text}
+    assert cli_json("score run")["n_truncated_reflections"] == 10
+
+
+@pytest.mark.parametrize("ask", ["joint", "item"])
+def test_the_first_call_goes_alone_and_the_rest_keep_to_the_concurrency(small, server, ask):
+    company_of_first = []
+
+    async def script(call):
+        await asyncio.sleep(0.1 if call.number < 12 else 0)
+        if call.number == 1:
+            company_of_first.append(len(server.calls) - 1)
+
+    server.script = script
+    cli(f"{small} --concurrency 3 --ask {ask}")
+    assert company_of_first == [0]
+    assert server.most_in_flight == 3

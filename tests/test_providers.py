@@ -1,0 +1,144 @@
+"""Keys, settings and reasoning on the litellm route."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.server import completion, error, usual_reply
+from tests.support import KEY, cli, cli_json, read_json, refused, snapshot
+
+
+def test_a_missing_key(run, server):
+    del os.environ["OPENAI_API_KEY"]
+    assert "set OPENAI_API_KEY" in refused(run)
+    assert "--api-key-env must name a variable" in refused(f"{run} --api-key-env UNSET")
+    assert not server.calls
+
+
+def test_a_key_from_dot_env_or_a_named_variable(small, server):
+    del os.environ["OPENAI_API_KEY"]
+    Path(".env").write_text("OPENAI_API_KEY=from-the-file\n", "utf-8-sig", newline="\r\n")
+    cli(small)
+    os.environ["LAB"] = "from-the-lab\n"
+    cli(f"{small} --out lab --api-key-env LAB")
+    sent = [call.headers["authorization"] for call in server.calls]
+    assert sent == ["Bearer from-the-file"] * 30 + ["Bearer from-the-lab"] * 30
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--model nonesuch", "unknown model 'nonesuch'"),
+        ("--model nonesuch/model", "unknown model"),
+        ("--events marriage,divorse", "unknown event 'divorse'; did you mean divorce?"),
+        ("--events ,", "--events: expected at least one event"),
+        ("--ask all", "--ask: expected 'joint', 'item' or 'probability'"),
+        ("--concurrency 0", "--concurrency: expected greater than or equal to 1"),
+        ("--api-base 127.0.0.1:1", "--api-base: expected an address"),
+        ("--param top_pp=1", "did you mean top_p?"),
+        ("--param top_p", "expected KEY=VALUE"),
+        ("--param temperature=1", "temperature is set by the study"),
+        ('--param \'extra_headers={"X-Api-Key": "k"}\'', "use --api-key-env"),
+        ("--model anthropic/claude-haiku-4-5 --ask probability", "needs token probabilities"),
+        ("--model openai/gpt-5", "temperature cannot be set, and its reasoning cannot be"),
+        ("--model sim/noise", "takes no --api-base"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_any_call(run, server, options, message):
+    assert message in refused(f"{run} {options}")
+    assert not server.calls
+
+
+def test_an_unknown_simulation():
+    assert "did you mean sim/noise?" in refused("run --model sim/nois")
+
+
+@pytest.mark.parametrize(
+    ("status", "message"), [(401, "refused the key"), (404, "no such model"), (400, "rejected")]
+)
+def test_a_refused_first_call_is_the_only_one_and_leaves_no_folder(run, server, status, message):
+    server.script = lambda call: error(status, f"You sent {call.headers['authorization']}")
+    said = refused(f"{run} --out results/deep/run")
+    assert message in said
+    assert "You sent Bearer" in said
+    assert KEY not in said
+    assert len(server.calls) == 1
+
+
+def test_probability_is_refused_when_the_server_gives_none(small, server):
+    assert "gives no probabilities" in refused(f"{small} --ask probability")
+    assert len(server.calls) == 1
+
+
+def test_nobody_at_the_address(run):
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{bound.getsockname()[1]}/v1"
+        assert f"no connection to {url}" in cli(f"{run} --api-base {url}", code=3).stderr
+    assert not snapshot()
+
+
+def test_an_error_never_becomes_a_reply(small, server):
+    server.script = lambda call: error(500, "Upstream trouble") if call.number in (3, 20) else None
+    assert "2 retries (HTTP 500)" in cli(small).stderr
+    assert len(server.calls) == 32
+    assert not any(b"Upstream" in file[0] for file in snapshot().values() if file)
+    assert cli_json("score run")["n_units"] == 10
+
+
+@pytest.mark.parametrize(
+    ("model", "switch"),
+    [
+        ("openai/gpt-5.5", {"reasoning_effort": "none"}),
+        ("deepseek/deepseek-v4-pro", {"thinking": {"type": "disabled"}}),
+        ("hosted_vllm/qwen", {"chat_template_kwargs": {"enable_thinking": False}}),
+        ("dashscope/qwen3-235b-a22b", {"enable_thinking": False}),
+        ("zai/glm-4.5", {"thinking": {"type": "disabled"}}),
+    ],
+)
+def test_reasoning_is_switched_off(small, server, model, switch):
+    cli(f"{small} --model {model} --api-key-env OPENAI_API_KEY")
+    assert all(switch.items() <= call.body.items() for call in server.calls)
+    assert {call.temperature for call in server.calls} == {0, 0.7}
+
+
+def test_params_are_sent_and_recorded(small, server):
+    cli(f"{small} --param top_p=0.5 --param 'extra_body={{\"min_p\": 0.1}}'")
+    assert {(call.body["top_p"], call.body["min_p"]) for call in server.calls} == {(0.5, 0.1)}
+    [log] = read_json("run/provenance.json")["logs"].values()
+    assert log["requested"]["temperatures"] == [0, 0.7]
+    assert [each["temperature"] for each in log["effective"]["parameters"]] == [0, 0.7]
+    assert (log["effective"]["endpoint"], log["usage"]["model_ids"]) == (server.url, ["served-1"])
+
+
+@pytest.mark.parametrize(
+    "reasoning",
+    [
+        lambda text: completion(text, usage={"completion_tokens_details": {"reasoning_tokens": 5}}),
+        lambda text: completion(text, reasoning_content="Let me see."),
+        lambda text: f"Let me see.</think>{text}",
+    ],
+)
+def test_reasoning_stops_the_run_unless_it_is_allowed(small, server, reasoning):
+    server.script = lambda call: reasoning(usual_reply(call.messages))
+    assert "--allow-deviation" in cli(small, code=3).stderr
+    assert len(server.calls) == 1
+    cli(f"{small} --allow-deviation")
+    assert len(server.calls) == 30
+    assert not any("Let me see" in str(call.messages) for call in server.calls)
+    assert cli_json("score run")["labels"] == ["deviation", "pilot"]
+
+
+def test_a_run_is_clean_once_the_server_stops_reasoning(small, server):
+    server.script = lambda call: "<think>Hm</think>" if call.number == 1 else None
+    cli(small, code=3)
+    cli(small)
+    assert cli_json("score run")["labels"] == ["pilot"]
+
+
+def test_a_model_without_a_temperature_runs_as_a_deviation(small, server):
+    cli(f"{small} --model anthropic/claude-opus-4-7 --api-base {server.root} --allow-deviation")
+    assert {call.temperature for call in server.calls} == {None}
+    assert "its temperature cannot be set" in cli_json("score run")["warnings"][0]

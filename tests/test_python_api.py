@@ -1,0 +1,81 @@
+import asyncio
+from pathlib import Path
+
+import pytest
+
+import bfi_adapt
+from tests.server import usual_reply
+from tests.support import cli, cli_json, rows
+
+SMALL = {"pilot": True, "events": ["marriage"]}
+
+
+def test_it_gives_the_command_lines_numbers(small, server):
+    cli(small)
+    run = bfi_adapt.run("openai/test", api_base=server.url, out="python", **SMALL)
+    assert Path("python/ratings.csv").read_bytes() == Path("run/ratings.csv").read_bytes()
+    score, printed = bfi_adapt.score(run), cli_json("score run")
+    assert score.to_dict() == printed
+    assert (score.bfi_adapt, score.n_units) == (printed["bfi_adapt"], 10)
+    assert list(score.pairs.kappa) == [pair["kappa"] for pair in printed["pairs"]]
+
+    loaded = bfi_adapt.load("run")
+    assert (loaded.model, loaded.path) == ("openai/test", Path("run"))
+    assert loaded.ratings.astype(str).to_dict("records") == rows()
+
+
+def test_both_forms_work_inside_an_event_loop_as_in_a_notebook(server):
+    async def cell():
+        blocking = bfi_adapt.run("openai/test", api_base=server.url, out="a", **SMALL)
+        awaited = await bfi_adapt.arun("openai/test", api_base=server.url, out="b", **SMALL)
+        return blocking, awaited
+
+    blocking, awaited = asyncio.run(cell())
+    assert len(blocking.ratings) == 20
+    assert blocking.ratings.equals(awaited.ratings)
+
+
+def test_any_async_function_is_a_model():
+    settings_seen = []
+
+    async def mine(messages, **settings):
+        settings_seen.append(settings)
+        if "options" in settings:
+            return bfi_adapt.Reply("Yes", probabilities={"Yes": 0.75, "No": 0.25})
+        return usual_reply(messages)
+
+    run = bfi_adapt.run(mine, out="run", ask="probability", **SMALL)
+    assert run.model == "python/mine"
+    assert set(run.ratings.q44) == {4}
+    assert {"temperature": 0.7, "max_tokens": 800} in settings_seen
+    assert {"temperature": 0, "max_tokens": 1, "options": ("Yes", "No")} in settings_seen
+
+
+def test_a_functions_own_error_comes_through_and_loses_nothing():
+    calls = []
+
+    async def fragile(messages, **settings):
+        calls.append(messages)
+        if len(calls) == 12:
+            raise ZeroDivisionError
+        return usual_reply(messages)
+
+    with pytest.raises(ZeroDivisionError):
+        bfi_adapt.run(fragile, out="run", **SMALL)
+    assert len(bfi_adapt.run(fragile, out="run", **SMALL).ratings) == 20
+    assert len(calls) == 31
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        ("sim/noise", {"pilots": True}, "did you mean pilot?"),
+        ("sim/noise", {"events": ["wedding"]}, "unknown event"),
+        (lambda messages, **settings: "4", {}, "needs out="),
+        (lambda messages, **settings: "4", {"out": "run"}, "must be an async function"),
+    ],
+)
+def test_mistakes_raise_the_one_error(model, options, message):
+    with pytest.raises(bfi_adapt.BfiAdaptError, match=message):
+        bfi_adapt.run(model, **options)
+    assert not list(Path().iterdir())

@@ -1,0 +1,62 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from bfi_adapt.ratings.csv_file import read_ratings
+from tests.support import DATA, refused
+
+LINES = (DATA / "grid.csv").read_text().splitlines()
+CLEAN = "\n".join([*LINES[:30], next(line for line in LINES if "unreadable" in line)]) + "\n"
+HEADER, BODY = CLEAN.split("\n", 1)
+
+FORMS = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", " , "),
+    "bom_and_crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "upper_header": f"{HEADER.upper()}\n{BODY}",
+    "title": f"Wave 1, final\n,,,\n{CLEAN}",
+    "empty_rows": CLEAN.replace("\n", "\n\n,,,,\n"),
+    "floats": re.sub(r",(\d)\b", r",\1.0", CLEAN),
+    "decimal_commas": re.sub(r";(\d)\b", r";\1,0", CLEAN.replace(",", ";")),
+    "r": re.sub(r"(?m)^(?=.)", '"",', re.sub(r"(?m),(?=,|$)", ",NA", re.sub(r"([A-Za-z]\w*)", r'"\1"', CLEAN))),
+}  # fmt: skip
+
+
+def saved(text):
+    Path("ratings.csv").write_bytes(text.encode())
+    return Path("ratings.csv")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_saved_form_reads_as_the_clean_one(form):
+    clean = read_ratings(saved(CLEAN))
+    assert len(clean) == 30
+    assert read_ratings(saved(FORMS[form])) == clean
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("ok,5,2,3", "ok,5,2.5,3", "row 2, column q2: expected a whole rating from 1 to 5; found '2.5'"),
+        ("ok,5,2,3", "ok,6,2,3", "row 2, column q1: expected a whole rating"),
+        ("ok,5,2,3", "ok,,2,3", "row 2, column q1: the status is ok, but this is empty"),
+        ("ok,5,2,3", "ok,5,5,2,3", "row 2: more cells"),
+        ("work_entry", "graduation", "row 4: the same persona, event, condition and repeat as row 3"),
+        ("baseline", "basline", "row 2, column condition: found 'basline'; did you mean baseline?"),
+        (",graduation,", ",,", "row 3, column event: expected an event for main"),
+        (",graduation,", ",graduating,", "no event 'graduating'; did you mean graduation?"),
+        (",graduation,", ",Graduation,", "both 'Graduation' and 'graduation'"),
+        (",q44", "", "the column q44 is missing"),
+        ("persona,", "person,", "the column persona is missing"),
+    ],
+)  # fmt: skip
+def test_a_mistake_is_named_with_its_place(old, new, message):
+    assert message in refused(f"score {saved(CLEAN.replace(old, new, 1))}")
+
+
+def test_a_file_that_is_no_table():
+    Path("book.xlsx").write_bytes(b"PK\x03\x04\xff\xfe")
+    assert "save it as CSV UTF-8" in refused("score book.xlsx")
+    assert "expected a header" in refused(f"score {saved('')}")
