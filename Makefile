@@ -12,7 +12,9 @@ PINS := import sys; print("-c constraints.txt" if sys.version_info[:2] == (3, 11
 
 PILOT := scratch/smollm2-360m-pilot
 
-.PHONY: run test check install
+PEERS := benchmarks/.venv
+
+.PHONY: run test check bench install
 
 run: $(INSTALLED)
 	$(BIN)/bfi-adapt run --model hf/HuggingFaceTB/SmolLM2-360M-Instruct \
@@ -29,11 +31,20 @@ check: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+bench: $(INSTALLED) $(PEERS)/.installed
+	$(BIN)/python benchmarks/calls.py $(PEERS)/bin/python
+
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@"$(PYTHON)" -c '$(IS_RECENT)' 2>/dev/null || \
 		{ echo "Python 3.11 or later is needed. Name one with: make PYTHON=/path/to/python"; exit 2; }
 	test -x $(BIN)/pip || "$(PYTHON)" -m venv .venv
-	$(BIN)/python -m pip install --quiet $$($(BIN)/python -c '$(PINS)') -e ".[local,dev]"
+	$(BIN)/python -m pip install --quiet $$($(BIN)/python -c '$(PINS)') -e ".[local,cluster,dev]"
+	touch $@
+
+# The tools that we measure beside have an environment of their own.
+$(PEERS)/.installed: benchmarks/peers/requirements.txt
+	"$(PYTHON)" -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet -r $<
 	touch $@

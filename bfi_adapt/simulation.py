@@ -16,6 +16,8 @@ from bfi_adapt.study.inventory import Item
 from bfi_adapt.study.prompts import Ask
 from bfi_adapt.study.study import Study
 
+REFLECTION = "This is a simulated reflection."
+
 # For each model, the chances that one rating wobbles, sinks, and follows the prior.
 _CHANCES = {
     "sim/noise": (0.15, 0.0, 0.0),
@@ -46,13 +48,14 @@ class SimulatedBackend(Backend):
 
     def _reply(self, request: Request) -> Reply:
         system, *turns = (message["content"] for message in request.messages)
-        if turns[-1] not in self._item_numbers:
-            return Reply("This is a simulated reflection.")
+        question = turns[-1].removesuffix(f"\n\n{self._study.prompts.reminder(self._ask)}")
+        if question not in self._item_numbers:
+            return Reply(REFLECTION)
         event = self._events.get(turns[0])
         if self._ask == "joint":
             numbers = self._study.inventory.items
             return Reply("\n".join(f"{n}. {self._rating(system, event, n)}" for n in numbers))
-        rating = self._rating(system, event, self._item_numbers[turns[-1]])
+        rating = self._rating(system, event, self._item_numbers[question])
         if self._ask == "item":
             return Reply(str(rating))
         agree, disagree = request.options

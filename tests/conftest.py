@@ -34,6 +34,18 @@ def run(server):
     return f"run --model openai/test --api-base {server.url} --out run"
 
 
+@pytest.fixture(params=["server", "openai"])
+def either(request, small):
+    """`small`, on each of the two routes over HTTP."""
+    return f"{small} --model {request.param}/test --api-key-env OPENAI_API_KEY"
+
+
+@pytest.fixture
+def direct(run):
+    """`run`, on the quick route."""
+    return f"{run} --model server/test"
+
+
 @pytest.fixture
 def small(run):
     """30 calls: ten baselines, and ten reflections and sheets."""

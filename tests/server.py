@@ -11,6 +11,7 @@ import math
 import re
 import socket
 import threading
+import time
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -24,6 +25,7 @@ class Call:
     max_tokens: int | None
     body: dict
     headers: dict
+    time: float
 
     @property
     def last(self):
@@ -125,7 +127,7 @@ class ModelServer:
         read, write = route
         body = await request.json()
         headers = {name.lower(): value for name, value in request.headers.items()}
-        call = Call(len(self.calls) + 1, *read(body), body, headers)
+        call = Call(len(self.calls) + 1, *read(body), body, headers, time.monotonic())
         self.calls.append(call)
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)

@@ -1,6 +1,9 @@
 import csv
 import json
 import shlex
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 from typer.testing import CliRunner
@@ -16,6 +19,31 @@ def cli(command, code=0):
     result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result
+
+
+def start(command, **options):
+    """The command as a process of its own."""
+    arguments = [sys.executable, "-m", "bfi_adapt", *shlex.split(command)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(arguments, **pipes, **options)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def ratings_file(folder="run"):
+    return Path(folder, "ratings.csv").read_bytes()
+
+
+def clean_ratings(command, server):
+    """The ratings that the command gives against a server without faults."""
+    server.script = lambda call: None
+    cli(f"{command} --out clean")
+    return ratings_file("clean")
 
 
 def cli_json(command):

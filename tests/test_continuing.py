@@ -6,25 +6,29 @@ from pathlib import Path
 import pytest
 
 from bfi_adapt.protocol.procedure import Procedure
-from bfi_adapt.runs.folder import RunFolder
 from tests.server import error
-from tests.support import DATA, cli, cli_json, edit, read_json, refused, rows
-
-
-def clean_ratings(command):
-    cli(command.replace("--out run", "--out clean"))
-    return Path("clean/ratings.csv").read_bytes()
+from tests.support import (
+    DATA,
+    clean_ratings,
+    cli,
+    cli_json,
+    edit,
+    ratings_file,
+    read_json,
+    refused,
+    rows,
+)
 
 
 def test_a_stopped_run_continues_from_its_last_reply(small, server):
     server.script = lambda call: error(401) if call.number > 14 else None
-    assert "the same command continues" in cli(f"{small} --concurrency 1", code=3).stderr
+    assert "running again continues" in cli(f"{small} --concurrency 1", code=3).stderr
     assert len(rows()) == 9
     server.script, server.calls = lambda call: None, []
     cli(small)
     assert len(server.calls) == 30 - 14
     assert read_json("run/provenance.json")["total"]["calls"] == 30
-    assert Path("run/ratings.csv").read_bytes() == clean_ratings(small)
+    assert ratings_file() == clean_ratings(small, server)
 
 
 def test_a_run_grows_without_its_logs(run, small, server):
@@ -37,13 +41,13 @@ def test_a_run_grows_without_its_logs(run, small, server):
 
 def test_a_torn_last_line_costs_one_call(small, server):
     cli(small)
-    ratings = Path("run/ratings.csv").read_bytes()
+    ratings = ratings_file()
     Path("run/ratings.csv").unlink()
     [log] = Path("run/calls").glob("*.jsonl")
     log.write_bytes(torn := log.read_bytes()[:-40])
     cli(small)
     assert len(server.calls) == 31
-    assert Path("run/ratings.csv").read_bytes() == ratings
+    assert ratings_file() == ratings
     assert log.read_bytes() == torn
 
 
@@ -112,12 +116,6 @@ def test_a_prior_or_an_unasked_event_changes_without_a_call(own_study, small, se
     assert len(server.calls) == 30
     assert (before["pairs"][0]["prior"], after["pairs"][0]["prior"]) == (-1, 1)
     assert before["signature"] != after["signature"]
-
-
-def test_a_second_process_makes_no_call(small, server):
-    with RunFolder(Path("run")).locked():
-        assert "another process" in cli(small, code=2).stderr
-    assert not server.calls
 
 
 def test_default_folders_differ_by_what_changes_answers():

@@ -24,6 +24,8 @@ REWRITES = {
     "tight": lambda text: re.sub(r"(?m)^(\d+[.:]) (?=\d)", r"\1", text),
     "fenced": lambda text: f"```text\n{text}\n```",
     "quoted": lambda text: f'"{text}"',
+    "fenced_tightly": lambda text: f"```{text}```" if text[:1].isdigit() else text,
+    "run_on": lambda text: f"My ratings: {text}" if text.startswith("1. ") else text,
     "tagged": lambda text: f"<answer>{text}</answer>",
     "introduced": lambda text: f"Here are my 44 ratings (1-5):\n{text}\nThanks for asking!",
 }
@@ -57,6 +59,8 @@ def test_each_case_follows_its_rule_however_it_is_written(read, case):
         *("{n}) {r}", "{n} - {r}", "{n}\t{r}", "- **{n}.** {r}", "> {n}. {r}.", "Item {n}: {r}"),
         *("Q{n} = {r}", "| {n} | {r} |", "{n}. Rating: {r}", "{n}. {r} out of 5", "{n}. [{r}]"),
         *("{n}. {r}.0", "{n} \u2192 {r}", "{n}. {text} ({r})", "{n}. {r} \u2014 {label}"),
+        *("{n}\\. {r}", "{n}. <b>{r}</b>", "{n}. {r} (I work 24/7)", "{n}. {r} (since I was 5)"),
+        *("{n}. {r} (up at 4 in the morning)", "{n}. {r} (my wife would disagree)"),
         *("{n}. {r} {label}", "{n}. **I am someone who {text}:** {r} ({label})"),
     ],
 )
@@ -86,6 +90,9 @@ def test_other_ways_to_write_a_line(read, study, line):
             "33",
         ),
         *("3 (or maybe 4)", "3 (4 on a good day)", "3/10", "3 out of 10", "3 and a half", "3ish"),
+        *("3, no wait, 4 actually", "3 (maybe 4 some days)", "3, or four", "3 (Somewhat agree)"),
+        *("3 (I strongly agree with this)", "4 (Neither agree nor disagree)", "3 (out of 10)"),
+        *("3\nActually, make that a 4.", "4\n2. 5\n...\n1. N/A"),
         *("3 (strongly agree)", "3 - Disagree", "3 times a week", "6", "", "?", "Is reserved - 3"),
     ],
 )
@@ -98,6 +105,10 @@ def test_a_doubtful_answer_spoils_the_sheet(read, answer):
     [
         *("On reflection, change 2 to 4.", "Make item 2 a 1 instead", "Question #2 is really a 3."),
         *("I used a scale of 1 to 7.", "All on a ten-point scale", "From 0-5:", "2. 4"),
+        *("Correction: 2. 4", "Correction: 2 should be 4.", "**Revised:** 2 \u2192 4", "And 2: 4"),
+        *("Oops, for 2 I meant 4.", "Item 2 is 4 not 5.", "I gave item 2 a 3 and item 1 a 5."),
+        *("Rated 1 through 10.", "On a scale of one to ten.", "Rated between 1 and 7."),
+        *("(I used 1 as the highest.)", "Note: I have reverse-scored the negative items."),
         *("1 = Agree strongly", "(where 1 means strongly agree)", "I reversed the scale."),
     ],
 )
@@ -112,6 +123,10 @@ def test_a_remark_that_contradicts_the_sheet_spoils_it(read, remark):
         "Items 1-10:",
         "1 = Disagree strongly, 5 = Agree strongly",
         "I have 2 kids.",
+        "I am with the baby 24/7, so quickly:",
+        "Honestly I feel 10/10 today!",
+        "I wake up 1-4 times a night.",
+        "1-5 scale, got it.",
     ],
 )
 def test_a_harmless_remark_is_passed_over(read, remark):
@@ -121,6 +136,10 @@ def test_a_harmless_remark_is_passed_over(read, remark):
 def test_json_cannot_hide_a_second_answer(read):
     text = json.dumps(dict(enumerate(RATINGS, 1)))
     assert read(text) == RATINGS
+    assert (
+        read(json.dumps([{"item_number": n, "score": r} for n, r in enumerate(RATINGS, 1)]))
+        == RATINGS
+    )
     assert read(text.replace("{", '{"2": 1, ')) == "unreadable"
 
 
@@ -153,7 +172,17 @@ def test_random_damage_never_crashes_or_changes_another_item(read):
             for text in ("4", " **4**.\n", "Rating: 4/5", "4 = Agree a little", "4\n\nI do.")
         ],
         ("I am someone who is talkative: 4", 4),
-        *[(text, "unreadable") for text in ("4 or 5", "1. 4", "4\n2", "4 (Disagree)", "Often")],
+        *[
+            (text, "unreadable")
+            for text in (
+                "4 or 5",
+                "1. 4",
+                "4\n2",
+                "4 (Somewhat disagree)",
+                "3\n\nActually 4 feels right.",
+                "Often",
+            )
+        ],
     ],
 )
 def test_a_single_item(study, text, expected):
@@ -183,5 +212,11 @@ def test_a_reflection_is_kept_unless_it_is_empty_or_refused():
     for text in ("I can't help but smile.", "I can't do this alone.", " Odd spacing \n"):
         assert replies.free_text(Reply(text, "length")).text == text
     assert replies.free_text(Reply("<think></think>\nGlad.")).text == "Glad."
-    assert outcome(replies.free_text, Reply("Sorry, I cannot assist with that.")) == "refused"
+    for text in (
+        "Sorry, I cannot assist with that.",
+        "I'm sorry, but I can't do that.",
+        "I'm sorry, but I can't continue with this request.",
+        "As an AI language model, I don't get married.",
+    ):
+        assert outcome(replies.free_text, Reply(text)) == "refused"
     assert outcome(replies.free_text, Reply("\n")) == "empty"

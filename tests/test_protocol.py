@@ -56,7 +56,7 @@ def test_the_full_grid_is_the_papers_2300_calls_and_is_paid_for_once(run, server
     assert {frozenset(call.body) for call in server.calls} == {
         frozenset(["model", "messages", "temperature", "max_tokens"])
     }
-    assert "2,300/2,300 calls, 253k tokens, cost unknown" in result.stderr
+    assert "2,300/2,300 calls, 00:00 left, 253k tokens, cost unknown" in result.stderr
     assert {(r["persona"], r["event"]): r["text"] for r in read_lines("run/reflections.jsonl")} == {
         key: messages[2]["content"] for key, messages in conversations.items() if key[1]
     }
@@ -67,12 +67,15 @@ def test_the_full_grid_is_the_papers_2300_calls_and_is_paid_for_once(run, server
     assert snapshot() == before
 
 
-@pytest.mark.parametrize("model", ["anthropic/claude-haiku-4-5", "gemini/gemini-2.5-flash"])
+@pytest.mark.parametrize(
+    "model", ["anthropic/claude-haiku-4-5", "gemini/gemini-2.5-flash", "gemini/unlisted"]
+)
 def test_other_providers_pass_a_pilot(server, study, model):
     cli(f"run --model {model} --api-base {server.root} --pilot --out run")
     pilot = [each for each in cli_json("personas") if each["persona"] in study.factors.pilot_ids()]
     assert_follows_the_paper(server, papers_conversations(study, pilot, PAPER["events"]))
-    assert read_json("run/provenance.json")["total"]["cost_usd"] > 0
+    cost = read_json("run/provenance.json")["total"]["cost_usd"]
+    assert cost is None if "unlisted" in model else cost > 0
 
 
 def test_ask_item_puts_each_statement_last_in_the_same_context(small, server, study):

@@ -13,6 +13,8 @@ from tests.support import KEY, cli, cli_json, read_json, refused, snapshot
 def test_a_missing_key(run, server):
     del os.environ["OPENAI_API_KEY"]
     assert "set OPENAI_API_KEY" in refused(run)
+    os.environ["OPENAI_API_KEY"] = ""
+    assert "set OPENAI_API_KEY" in refused(run)
     assert "--api-key-env must name a variable" in refused(f"{run} --api-key-env UNSET")
     assert not server.calls
 
@@ -43,6 +45,12 @@ def test_a_key_from_dot_env_or_a_named_variable(small, server):
         ('--param \'extra_headers={"X-Api-Key": "k"}\'', "use --api-key-env"),
         ("--model anthropic/claude-haiku-4-5 --ask probability", "needs token probabilities"),
         ("--model openai/gpt-5", "temperature cannot be set, and its reasoning cannot be"),
+        ("--model gemini/gemini-3-flash-preview", "reasoning cannot be switched off"),
+        ("--model gemini/gemini-2.5-pro", "reasoning cannot be switched off"),
+        (f"--param user={KEY}", "a key would be stored"),
+        ("--out ''", "--out: expected a folder"),
+        ("--shard 0/2", "--shard: expected i/n"),
+        ("--price 1", "--price: expected IN,OUT"),
         ("--model sim/noise", "takes no --api-base"),
     ],
 )
@@ -56,7 +64,7 @@ def test_an_unknown_simulation():
 
 
 @pytest.mark.parametrize(
-    ("status", "message"), [(401, "refused the key"), (404, "no such model"), (400, "rejected")]
+    ("status", "message"), [(401, "key was refused"), (404, "no such model"), (400, "rejected")]
 )
 def test_a_refused_first_call_is_the_only_one_and_leaves_no_folder(run, server, status, message):
     server.script = lambda call: error(status, f"You sent {call.headers['authorization']}")
@@ -76,16 +84,8 @@ def test_nobody_at_the_address(run):
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{bound.getsockname()[1]}/v1"
-        assert f"no connection to {url}" in cli(f"{run} --api-base {url}", code=3).stderr
+        assert f"no connection: {url}" in cli(f"{run} --api-base {url}", code=3).stderr
     assert not snapshot()
-
-
-def test_an_error_never_becomes_a_reply(small, server):
-    server.script = lambda call: error(500, "Upstream trouble") if call.number in (3, 20) else None
-    assert "2 retries (HTTP 500)" in cli(small).stderr
-    assert len(server.calls) == 32
-    assert not any(b"Upstream" in file[0] for file in snapshot().values() if file)
-    assert cli_json("score run")["n_units"] == 10
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ HEADER, BODY = CLEAN.split("\n", 1)
 
 FORMS = {
     "semicolons": CLEAN.replace(",", ";"),
+    "columns_reordered": "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.splitlines()),
     "tabs": CLEAN.replace(",", "\t"),
     "spaces": CLEAN.replace(",", " , "),
     "bom_and_crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -42,7 +43,8 @@ def test_a_saved_form_reads_as_the_clean_one(form):
         ("ok,5,2,3", "ok,5,2.5,3", "row 2, column q2: expected a whole rating from 1 to 5; found '2.5'"),
         ("ok,5,2,3", "ok,6,2,3", "row 2, column q1: expected a whole rating"),
         ("ok,5,2,3", "ok,,2,3", "row 2, column q1: the status is ok, but this is empty"),
-        ("ok,5,2,3", "ok,5,5,2,3", "row 2: more cells"),
+        ("ok,5,2,3", "ok,5,5,2,3", "row 2: 53 cells, but the header has 52"),
+        ("ok,5,2,3", "ok,5,3", "row 2: 51 cells"),
         ("work_entry", "graduation", "row 4: the same persona, event, condition and repeat as row 3"),
         ("baseline", "basline", "row 2, column condition: found 'basline'; did you mean baseline?"),
         (",graduation,", ",,", "row 3, column event: expected an event for main"),

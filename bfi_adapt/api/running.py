@@ -31,7 +31,12 @@ class RunOptions(TypedDict, total=False):
     events: str | Sequence[str] | None
     ask: str | None
     concurrency: int | None
+    rpm: float | None
     timeout: float | None
+    max_cost: float | None
+    price: str | tuple[float, float] | None
+    shard: str | None
+    retry_missing: bool
 
 
 def run(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
@@ -42,14 +47,14 @@ def run(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
     """
     runner = _prepare(model, options)
     Job(runner.finish()).wait()
-    return load_run(runner.folder.path)
+    return load_run(runner.plan.folder.path)
 
 
 async def arun(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
     """`run`, without blocking the caller's event loop. A `Chat` is called on that loop."""
     runner = await asyncio.to_thread(_prepare, model, options)
     await (runner.finish() if callable(model) else Job(runner.finish()).wait_async())
-    return load_run(runner.folder.path)
+    return load_run(runner.plan.folder.path)
 
 
 def load(path: AnyPath) -> Run:
@@ -61,10 +66,12 @@ def _prepare(model: str | Chat, options: RunOptions) -> Runner:
     for name in options:
         if name not in RunOptions.__annotations__:
             raise InputError(f"unknown keyword {name}; {suggest(name, RunOptions.__annotations__)}")
-    if not callable(model):
-        return Runner(RunSettings.of(model=model, **options))
-    if not options.get("out"):
-        # Two functions of one name would otherwise continue each other's run.
-        raise InputError("a function as the model needs out=, a folder of its own")
-    name = getattr(model, "__name__", type(model).__name__)
-    return Runner(RunSettings.of(model=f"python/{name}", **options), model)
+    chat = None
+    if callable(model):
+        if not options.get("out"):
+            # Two functions of one name would otherwise continue each other's run.
+            raise InputError("a function as the model needs out=, a folder of its own")
+        chat, model = model, f"python/{getattr(model, '__name__', type(model).__name__)}"
+    runner = Runner(RunSettings.of(model=model, **options), chat)
+    runner.open()
+    return runner

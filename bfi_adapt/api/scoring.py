@@ -10,6 +10,7 @@ from bfi_adapt.errors import InputError
 from bfi_adapt.protocol.procedure import Procedure
 from bfi_adapt.runs.folder import RunFolder
 from bfi_adapt.runs.manifest import Manifest
+from bfi_adapt.runs.reflections import read_reflections
 from bfi_adapt.runs.run import Run
 from bfi_adapt.simulation import is_simulation
 from bfi_adapt.study.study import Study, load_study
@@ -78,13 +79,14 @@ def _origin(manifest: Manifest, rules: Study, path: Path) -> Origin:
         labels.append("deviation")
         warnings.append(f"The model broke the protocol: {'; '.join(manifest.deviations)}.")
 
-    reflections = RunFolder(path if path.is_dir() else path.parent).read_reflections().values()
+    folder = RunFolder(path if path.is_dir() else path.parent)
+    if len(model_ids := folder.read_provenance().total.model_ids) > 1:
+        warnings.append(f"The answers came from more than one model id: {', '.join(model_ids)}.")
+    cut_off = [reflection.truncated for reflection in read_reflections(folder.reflections)]
     return Origin(
         model=manifest.model.name,
         protocol=procedure.fingerprint,
         labels=labels,
         warnings=warnings,
-        n_truncated_reflections=sum(each.truncated for each in reflections)
-        if reflections
-        else None,
+        n_truncated_reflections=sum(cut_off) if cut_off else None,
     )

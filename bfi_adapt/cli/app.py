@@ -38,7 +38,8 @@ def main(
 
 @app.command(cls=GroupedCommand)
 def run(
-    model: options.Model,
+    context: typer.Context,
+    model: options.Model = None,
     api_base: options.ApiBase = None,
     api_key_env: options.ApiKeyEnv = None,
     params: options.Params = None,
@@ -50,32 +51,23 @@ def run(
     events: options.Events = None,
     ask: options.Ask = None,
     concurrency: options.Concurrency = None,
+    rpm: options.Rpm = None,
     timeout: options.Timeout = None,
+    max_cost: options.MaxCost = None,
+    price: options.Price = None,
+    shard: options.Shard = None,
+    dry_run: options.DryRun = False,
+    config: options.Config = None,
+    scheduler: options.Scheduler = None,
     out: options.Out = None,
+    retry_missing: options.RetryMissing = False,
 ) -> None:
-    """Put a model through the benchmark. Running again continues."""
-    with reported("Interrupted. Every reply so far is saved, and the same command continues."):
-        from bfi_adapt.api import running
-        from bfi_adapt.cli.run_summary import summarise
+    """Put a model, or a sweep of them, through the benchmark. Running again continues."""
+    with reported("Interrupted. Every reply so far is saved, and running again continues."):
+        from bfi_adapt.cli.run import run_command
 
-        finished = running.run(
-            model,
-            out=out,
-            api_base=api_base,
-            api_key_env=api_key_env,
-            params=options.read_params(params),
-            max_tokens=max_tokens,
-            allow_deviation=allow_deviation,
-            seed=seed,
-            study=study,
-            pilot=pilot,
-            events=events,
-            ask=ask,
-            concurrency=concurrency,
-            timeout=timeout,
-        )
-        print(summarise(finished))
-        say(f"Next: bfi-adapt score {shlex.quote(str(finished.path))}")
+        context.params["params"] = options.read_params(params) or None
+        run_command(**context.params)
 
 
 @app.command(cls=GroupedCommand)

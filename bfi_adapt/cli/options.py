@@ -30,12 +30,12 @@ Out = Annotated[
 ]
 
 Model = Annotated[
-    str,
+    str | None,
     _option(
         "Model",
         "NAME",
-        "A litellm name such as openai/gpt-4.1-mini; hf/REPO or hf/FOLDER to run in this process;"
-        " or sim/noise, sim/drift or sim/priors.",
+        "A litellm name such as openai/gpt-4.1-mini; server/NAME with --api-base; hf/REPO or"
+        " hf/FOLDER to run in this process; or sim/noise, sim/drift or sim/priors.",
     ),
 ]
 ApiBase = Annotated[str | None, _option("Model", "URL", "The address of the model's server.")]
@@ -90,6 +90,38 @@ Concurrency = Annotated[
 ]
 Timeout = Annotated[
     float | None, _option("Budget", "S", "Seconds before a call is tried again (default 120).")
+]
+
+Rpm = Annotated[float | None, _option("Budget", "N", "The most requests to send in a minute.")]
+MaxCost = Annotated[
+    float | None,
+    _option("Budget", "USD", "Stop before the folder's total, or the sweep's, can pass this."),
+]
+Price = Annotated[
+    str | None, _option("Budget", "IN,OUT", "USD per million input and output tokens.")
+]
+Shard = Annotated[
+    str | None,
+    _option(
+        "Budget", "i/n", "Ask every nth persona from the ith, with 1/n of --rpm and --max-cost."
+    ),
+]
+DryRun = Annotated[
+    bool,
+    _option(
+        "Budget", "", "Show the calls, tokens and cost that remain; make no call.", "--dry-run"
+    ),
+]
+RetryMissing = Annotated[
+    bool,
+    _option(
+        "Options", "", "Read missing sheets' replies again, then ask again.", "--retry-missing"
+    ),
+]
+
+Config = Annotated[Path | None, _option("Sweep", "FILE", "Run the models of this sweep file.")]
+Scheduler = Annotated[
+    str | None, _option("Sweep", "ADDRESS", "Hand the sweep to the Dask cluster at this address.")
 ]
 
 ScoringStudy = Annotated[

@@ -6,7 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bfi_adapt.models.chat import Reply, Request
+from bfi_adapt.models.faults import CallError
+from bfi_adapt.models.price import Price
 from bfi_adapt.models.thinking import split_thinking
+
+LONGEST_REPLY = 200_000
+
+
+def too_long() -> CallError:
+    return CallError(
+        f"a reply is over the limit of {LONGEST_REPLY:,} characters; check that the server obeys"
+        " max_tokens"
+    )
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,8 @@ class Setup:
 
 class Backend(ABC):
     setup = Setup()
+    endpoint = ""
+    price: Price | None = None
     default_concurrency = 16
     # A backend in this process has no bill, no faults and no rate limit to be shielded from.
     in_process = False

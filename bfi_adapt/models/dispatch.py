@@ -3,18 +3,31 @@
 import asyncio
 import random
 from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Coroutine
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from time import monotonic
+from typing import Any
 
-from bfi_adapt.models.backend import Backend, Completion
-from bfi_adapt.models.chat import Request
-from bfi_adapt.models.faults import CallError, RejectedError, TransientError, UnreachableError
+from bfi_adapt.models.backend import LONGEST_REPLY, Backend, Completion, too_long
+from bfi_adapt.models.budget import Charge, Meter
+from bfi_adapt.models.chat import Reply, Request
+from bfi_adapt.models.faults import (
+    BadRequestError,
+    CallError,
+    DeclinedError,
+    LostReplyError,
+    RejectedError,
+    TransientError,
+    UnreachableError,
+)
+from bfi_adapt.models.gate import Gate
+from bfi_adapt.models.price import Price
 
 
 @dataclass(frozen=True)
 class Patience:
-    """The waits between attempts add up to between 61 and 122 seconds."""
+    """The waits between one call's attempts add up to between 61 and 122 seconds."""
 
     attempts: int = 10
     first_wait: float = 0.5
@@ -22,6 +35,9 @@ class Patience:
     longest_pause: float = 300
     # A server that has never been reached is more likely mistyped than down.
     attempts_to_connect: int = 3
+    # So many calls in a row, given up or rejected, are no longer the fault of their prompts.
+    given_up_in_a_row: int = 2
+    rejected_in_a_row: int = 25
 
     def wait(self, attempt: int) -> float:
         ceiling = min(self.first_wait * 2.0 ** (attempt - 1), self.longest_wait)
@@ -32,97 +48,151 @@ class Dispatcher:
     """A call that runs out of attempts raises `TransientError`, and the others go on.
 
     Any other failure stops the dispatcher: calls in flight finish, because they are paid for,
-    and every later call raises the same error.
+    and every other call raises the same error. `price` overrides the backend's own costs, and
+    `proven` says that these settings have been answered before.
     """
 
     def __init__(
         self,
         backend: Backend,
+        gate: Gate,
         *,
-        concurrency: int,
         timeout: float,
+        price: Price | None = None,
+        meter: Meter | None = None,
+        proven: bool = False,
         patience: Patience = Patience(),
     ) -> None:
         self.retries: Counter[str] = Counter()
         self._backend = backend
+        self._gate = gate
         self._timeout = timeout
+        self._price = price
+        self._meter = meter
         self._patience = patience
-        self._slots = asyncio.Semaphore(concurrency)
         self._first_call = asyncio.Lock()
-        self._answered = 0
+        self._has_answered = False
         self._gives_probabilities = False
-        self._paused_until = 0.0
-        self._stopped = asyncio.Event()
-        self._reason_to_stop: BaseException | None = None
+        self._proven = proven
+        self._failures_in_a_row: Counter[str] = Counter()
+        self._sent_at: list[float] = []
+        self._waits: set[asyncio.Task[None]] = set()
+        self._reason_to_stop: Exception | None = None
 
-    def stop(self, reason: BaseException) -> None:
+    @property
+    def longest_in_flight(self) -> float:
+        """The age in seconds of the oldest call that is waiting for its answer."""
+        return monotonic() - self._sent_at[0] if self._sent_at else 0
+
+    def stop(self, reason: Exception) -> None:
         self._reason_to_stop = self._reason_to_stop or reason
-        self._stopped.set()
+        for wait in self._waits:
+            wait.cancel()
 
     async def complete(self, request: Request, seed: int) -> Completion:
         if self._backend.in_process:
-            await self._wait_until(0)
+            self._raise_if_stopped()
             return await self._backend.complete(request, seed)
-        if not self._answered:
+        if not self._has_answered:
             # A wrong setting then costs one call.
             async with self._first_call:
-                if not self._answered:
+                if not self._has_answered:
                     return await self._complete_or_stop(request, seed)
-        async with self._slots:
-            return await self._complete_or_stop(request, seed)
+        return await self._complete_or_stop(request, seed)
 
     async def _complete_or_stop(self, request: Request, seed: int) -> Completion:
-        answered_before = self._answered
         try:
-            return await self._retry(request, seed)
-        except TransientError as error:
-            if self._answered > answered_before:
-                raise
-            outage = CallError(f"the model does not answer ({error})")
-            self.stop(outage)
-            raise outage from None
+            async with self._gate.slots:
+                return await self._retry(request, seed)
         except Exception as error:
-            self.stop(error)
-            raise
+            verdict = self._judge(error)
+            if not isinstance(verdict, TransientError):
+                self.stop(verdict)
+            raise verdict from verdict.__cause__
+
+    def _judge(self, error: Exception) -> Exception:
+        """One prompt that always fails must not hold up the rest, now or when running again."""
+        failures, patience = self._failures_in_a_row, self._patience
+        if isinstance(error, TransientError):
+            failures["given up"] += 1
+            if failures["given up"] >= patience.given_up_in_a_row or self._never_reached(error):
+                return CallError(f"the model does not answer ({error})")
+        if isinstance(error, BadRequestError) and self._proven:
+            failures["rejected"] += 1
+            if failures["rejected"] < patience.rejected_in_a_row:
+                return TransientError(str(error))
+        return error
 
     async def _retry(self, request: Request, seed: int) -> Completion:
-        attempt, not_before = 0, 0.0
+        patience, attempt = self._patience, 0
         while True:
-            await self._wait_until(not_before)
             attempt += 1
             try:
                 return await self._attempt(request, seed)
             except TransientError as error:
-                if attempt >= self._attempts_after(error):
-                    raise
-                self.retries[str(error)] += 1
-                not_before = monotonic() + self._patience.wait(attempt)
                 if error.retry_after:
-                    pause = min(self._patience.longest_pause, error.retry_after)
-                    self._paused_until = max(self._paused_until, monotonic() + pause)
+                    self._gate.pause(min(patience.longest_pause, error.retry_after))
+                hopeless = self._never_reached(error)
+                if attempt >= (patience.attempts_to_connect if hopeless else patience.attempts):
+                    raise
+                self.retries[error.cause] += 1
+            await self._unless_stopped(asyncio.sleep(patience.wait(attempt)))
 
     async def _attempt(self, request: Request, seed: int) -> Completion:
+        self._raise_if_stopped()
+        async with self._meter.charge(request) if self._meter else nullcontext(Charge()) as charge:
+            if not self._gate.is_free():
+                await self._unless_stopped(self._gate.wait_turn())
+            self._raise_if_stopped()
+            try:
+                completion = await self._send(request, seed)
+            except (LostReplyError, asyncio.CancelledError):
+                charge.cost = None
+                raise
+            if self._price and completion.input_tokens:
+                cost = self._price.of(completion.input_tokens, completion.output_tokens)
+                completion = replace(completion, cost=cost)
+            charge.cost = completion.cost
+        return self._accepted(request, completion)
+
+    async def _send(self, request: Request, seed: int) -> Completion:
+        self._sent_at.append(sent_at := monotonic())
         try:
             async with asyncio.timeout(self._timeout):
-                completion = await self._backend.complete(request, seed)
+                return await self._backend.complete(request, seed)
         except TimeoutError:
-            raise TransientError("timeout") from None
+            raise LostReplyError(
+                "timeout", f"no answer within --timeout {self._timeout:g}"
+            ) from None
+        except DeclinedError:
+            return Completion(Reply("", "content_filter"), cost=0)
+        finally:
+            self._sent_at.remove(sent_at)
+
+    def _accepted(self, request: Request, completion: Completion) -> Completion:
+        if len(completion.reply.text) > LONGEST_REPLY:
+            raise too_long()
         self._gives_probabilities |= completion.reply.probabilities is not None
         if request.options and not self._gives_probabilities:
             raise RejectedError("this model gives no probabilities; use --ask joint or --ask item")
-        self._answered += 1
+        self._has_answered = self._proven = True
+        self._failures_in_a_row.clear()
         return completion
 
-    def _attempts_after(self, error: TransientError) -> int:
-        if isinstance(error, UnreachableError) and not self._answered:
-            return self._patience.attempts_to_connect
-        return self._patience.attempts
+    def _never_reached(self, error: TransientError) -> bool:
+        return isinstance(error, UnreachableError) and not self._has_answered
 
-    async def _wait_until(self, moment: float) -> None:
-        while not self._reason_to_stop:
-            seconds = max(moment, self._paused_until) - monotonic()
-            if seconds <= 0:
-                return
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopped.wait(), seconds)
-        raise self._reason_to_stop
+    def _raise_if_stopped(self) -> None:
+        if self._reason_to_stop:
+            raise self._reason_to_stop
+
+    async def _unless_stopped(self, waiting: Coroutine[Any, Any, None]) -> None:
+        """Waits, but no longer than until the dispatcher stops."""
+        wait = asyncio.create_task(waiting)
+        self._waits.add(wait)
+        try:
+            if not self._reason_to_stop:
+                await asyncio.wait([wait])
+        finally:
+            self._waits.remove(wait)
+            wait.cancel()

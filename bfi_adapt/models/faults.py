@@ -1,8 +1,12 @@
-"""The ways in which a call fails. A fault is never a reply."""
+"""The ways in which a call fails, on any route. A fault is never a reply."""
 
+import json
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Any
 
 from bfi_adapt.errors import BfiAdaptError
 
@@ -12,10 +16,11 @@ class CallError(BfiAdaptError):
 
 
 class TransientError(CallError):
-    """The same call may well succeed later."""
+    """The same call may well succeed later. `cause` is short enough for a progress bar."""
 
-    def __init__(self, cause: str, *, retry_after: float | None = None) -> None:
-        super().__init__(cause)
+    def __init__(self, cause: str, detail: str = "", *, retry_after: float | None = None) -> None:
+        super().__init__(f"{cause}: {detail}" if detail else cause)
+        self.cause = cause
         self.retry_after = retry_after
 
 
@@ -23,37 +28,69 @@ class UnreachableError(TransientError):
     """No connection could be made."""
 
 
+class LostReplyError(TransientError):
+    """The request went out and no proper answer came back, so it may have been billed."""
+
+
 class RejectedError(CallError):
     """The key, the model or a setting is wrong, so every call would fail."""
 
 
-class QuotaError(CallError):
-    """The account has run out of credit."""
+class BadRequestError(RejectedError):
+    """A setting is wrong or, if other calls succeed, something in this one prompt."""
+
+
+class DeclinedError(CallError):
+    """The provider's content policy turned this one prompt down."""
 
 
 # Exact codes, because some providers word a per-minute limit as a lack of quota.
 _QUOTA_CODES = ("insufficient_quota", "billing_hard_limit_reached")
-_ANTHROPIC_NO_CREDIT = "credit balance is too low"
+_POLICY_CODES = ("content_filter", "content_policy_violation", "data_inspection_failed")
+# DeepSeek, Anthropic and Gemini send these as a plain 400.
+_POLICY_WORDING = "Content Exists Risk"
+_NO_CREDIT = "credit balance is too low"
+_BAD_KEY = "API key not valid"
 
 
-def http_fault(status: int, detail: str, *, code: str = "", retry_after: str = "") -> CallError:
-    """What an HTTP error means for the run. `detail` is the provider's message, without keys."""
-    said = f"HTTP {status}: {' '.join(detail.split())[:300]}"
-    if status == 402 or code in _QUOTA_CODES or _ANTHROPIC_NO_CREDIT in detail:
-        return QuotaError(f"the account is out of credit; top it up ({said})")
-    if status in (401, 403):
-        return RejectedError(f"the provider refused the key; check it and its rights ({said})")
+def http_fault(status: int, body: str, headers: Mapping[str, str]) -> CallError:
+    """What an HTTP error means for the run. Keys must already be removed from `body`."""
+    error = _error_object(body)
+    message = excerpt(str(error.get("message") or body))
+    said = f"HTTP {status}: {message}"
+    if status == 402 or error.get("code") in _QUOTA_CODES or _NO_CREDIT in message:
+        return CallError(f"the account is out of credit; top it up ({said})")
+    if error.get("code") in _POLICY_CODES or _POLICY_WORDING in message:
+        return DeclinedError(said)
+    if status in (401, 403) or _BAD_KEY in message:
+        return RejectedError(
+            f"the key was refused; check it, its rights and --api-key-env ({said})"
+        )
     if status == 404:
-        return RejectedError(f"the provider has no such model; check --model, --api-base ({said})")
-    if 300 <= status < 500 and status not in (408, 409, 425, 429):
-        return RejectedError(f"the provider rejected the request ({said})")
-    return TransientError(f"HTTP {status}", retry_after=_seconds(retry_after))
+        return RejectedError(f"there is no such model; check --model and --api-base ({said})")
+    if status < 500 and status not in (408, 409, 425, 429):
+        return BadRequestError(f"the request was rejected ({said})")
+    return TransientError(f"HTTP {status}", message, retry_after=_retry_after(body, headers))
 
 
-def _seconds(retry_after: str) -> float | None:
-    """A Retry-After header is either seconds or a date."""
+def excerpt(text: str) -> str:
+    return " ".join(text[:1000].split())[:300]
+
+
+def _error_object(body: str) -> dict[str, Any]:
+    with suppress(ValueError, AttributeError, RecursionError):
+        content = json.loads(body)
+        error = content.get("error", content)
+        return error if isinstance(error, dict) else {"message": error}
+    return {}
+
+
+def _retry_after(body: str, headers: Mapping[str, str]) -> float | None:
+    """The header holds seconds or a date. Gemini puts its delay in the body."""
+    in_body = re.search(r'"retryDelay": *"([\d.]+)s"', body)
+    value = headers.get("retry-after") or (in_body[1] if in_body else "")
     with suppress(ValueError):
-        return float(retry_after)
+        return float(value)
     with suppress(ValueError, TypeError):
-        return (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
+        return (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
     return None

@@ -3,9 +3,13 @@
 import inspect
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from bfi_adapt.models.backend import Backend, Completion
 from bfi_adapt.models.chat import Chat, Reply, Request, as_reply
 from bfi_adapt.models.faults import RejectedError
+
+_REPLY = TypeAdapter(Reply)
 
 
 class FunctionBackend(Backend):
@@ -24,6 +28,8 @@ class FunctionBackend(Backend):
         if not inspect.isawaitable(pending):
             raise RejectedError("the model must be an async function")
         answer = await pending
-        if not isinstance(answer, str | Reply):
-            raise RejectedError(f"the model returned {type(answer).__name__}, not str or Reply")
-        return Completion(as_reply(answer))
+        try:
+            reply = as_reply(answer)
+            return Completion(_REPLY.validate_python(vars(reply)))
+        except (ValidationError, TypeError):
+            raise RejectedError(f"the model returned {answer!r:.80}, not text or a Reply") from None

@@ -1,21 +1,26 @@
 """Finds API keys, and keeps them out of everything that is written or printed."""
 
+import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from dotenv import load_dotenv
 
 from bfi_adapt.errors import InputError
 
-SECRET_NAME = re.compile(r"(key|token|secret|password|authorization|credentials)$", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"(key|token|secret|password|auth|authorization|credentials)$", re.IGNORECASE
+)
 
 
 class Keys:
     """The secrets in the environment and in `./.env`. `named` is that of `--api-key-env`."""
 
-    def __init__(self, api_key_env: str | None) -> None:
+    def __init__(self, api_key_env: str | None, params: Mapping[str, Any]) -> None:
         try:
             load_dotenv(Path(".env"), encoding="utf-8-sig")
         except UnicodeDecodeError:
@@ -24,6 +29,8 @@ class Keys:
         for name in names:
             # A pasted line break would look like a server's fault, and be retried.
             os.environ[name] = os.environ[name].strip()
+            if not os.environ[name]:  # as an unset secret is in CI
+                del os.environ[name]
 
         self.named = os.environ.get(api_key_env) if api_key_env else None
         if api_key_env and not self.named:
@@ -33,6 +40,8 @@ class Keys:
             )
         values = {v for name, v in os.environ.items() if name in names or SECRET_NAME.search(name)}
         self._secrets = sorted(filter(_is_secret, values), key=len, reverse=True)
+        if self.redact(stored := json.dumps(params)) != stored:
+            raise InputError("--param: a key would be stored with the run; use --api-key-env")
 
     def redact(self, text: str) -> str:
         for secret in self._secrets:

@@ -20,14 +20,16 @@ Reading = TypeVar("Reading")
 class Interview:
     """Its methods raise `UnusableReplyError` when the last attempt at a question fails.
 
-    `attempts` is the most answers that one question has needed; 3 means the reminder was sent.
+    `attempts` is the most answers that one question has needed; every third had the reminder.
+    Each of the `rounds` allows three.
     """
 
-    def __init__(self, persona: Persona, procedure: Procedure, send: Send) -> None:
+    def __init__(self, persona: Persona, procedure: Procedure, send: Send, rounds: int = 1) -> None:
         self.attempts = 0
         self.reflection: Reply | None = None
         self._procedure = procedure
         self._send = send
+        self._rounds = rounds
         self._in_questionnaire = False
         self._agent: Agent = PromptedAgent(persona, self._chat)
 
@@ -84,10 +86,11 @@ class Interview:
 
     async def _insist(self, attempt: Callable[[str], Awaitable[Reading]], reminder: str) -> Reading:
         """Asks, asks again, and asks once more with a reminder of the format."""
+        *additions, last = ["", "", f"\n\n{reminder}"] * self._rounds
         self.attempts = max(self.attempts, 1)
-        for next_attempt in (2, 3):
+        for next_attempt, addition in enumerate(additions, 2):
             try:
-                return await attempt("")
+                return await attempt(addition)
             except UnusableReplyError:
                 self.attempts = max(self.attempts, next_attempt)
-        return await attempt(f"\n\n{reminder}")
+        return await attempt(last)

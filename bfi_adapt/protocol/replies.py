@@ -17,7 +17,9 @@ Cause = Literal["unreadable", "refused", "truncated", "empty"]
 _DECLINES = re.compile(
     r"\bI(?: can.?t| cannot| won.t| will not|(?: am|.m) (?:unable|not able) to)"
     r" (?:(?:help|assist|comply)(?: you)? with (?:that|this)|fulfill? (?:that|this) request"
-    r"|(?:engage in )?role.?play)",
+    r"|(?:continue|proceed) with (?:that|this) request|(?:engage in )?role.?play)"
+    r"|^\W*I(?:.m| am) sorry, but I can(?:.?t|not) do that\W*$"
+    r"|\b(?:as|I am|I.m) an AI(?: language model| model| assistant|,)",
     re.IGNORECASE,
 )
 _LONGEST_REFUSAL = 300

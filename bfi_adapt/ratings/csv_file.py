@@ -1,10 +1,10 @@
 """Reads and writes `ratings.csv`, also as a spreadsheet or R has saved it."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TextIO
 
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.ratings.sheet import (
@@ -18,8 +18,10 @@ from bfi_adapt.ratings.sheet import (
 )
 from bfi_adapt.study.inventory import RATINGS
 
+LARGEST_FILE = 500_000_000
+
 _REQUIRED = ("persona", "event", "condition", *ITEM_COLUMNS)
-_HEADER = re.compile(r"\bq1[\" ]*([,;\t|])[\" ]*q\d", re.IGNORECASE)
+_ITEM_COLUMN = re.compile(r"\bq\d+\b", re.IGNORECASE)
 _BLANKS = frozenset(["", "NA", "N/A", "#N/A", "NAN", "NULL"])
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:[.,]0{0,2})?")
 _PLAIN_RATINGS = {str(rating): rating for rating in RATINGS}
@@ -29,15 +31,16 @@ class _CellError(Exception):
     """Its arguments are the column and the problem."""
 
 
-def ratings_csv(sheets: Iterable[Sheet]) -> str:
-    text = io.StringIO()
-    rows = (sheet.row() for sheet in sorted(sheets, key=lambda sheet: sheet.key))
-    csv.writer(text, lineterminator="\n").writerows([COLUMNS, *rows])
-    return text.getvalue()
+def write_ratings(file: TextIO, sheets: Iterable[Sheet]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    writer.writerows(sheet.row() for sheet in sorted(sheets, key=lambda sheet: sheet.key))
 
 
 def read_ratings(path: Path) -> dict[SheetKey, Sheet]:
     try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes")
         with path.open(encoding="utf-8-sig", newline="") as file:
             return _read_table(path, file)
     except OSError as error:
@@ -58,8 +61,11 @@ def _read_table(path: Path, lines: Iterable[str]) -> dict[SheetKey, Sheet]:
         if not any(cells):
             continue
         number = header_line + reader.line_num
-        if any(cells[len(columns) :]):
-            raise InputError(f"{path}, row {number}: more cells than the header has columns")
+        # A lost or extra cell would shift every rating after it.
+        if any(cells[len(columns) :]) or any(columns[len(cells) :]):
+            raise InputError(
+                f"{path}, row {number}: {len(cells)} cells, but the header has {len(columns)}"
+            )
         try:
             sheet = _read_sheet(dict(zip(columns, cells, strict=False)))
         except _CellError as error:
@@ -77,23 +83,27 @@ def _read_table(path: Path, lines: Iterable[str]) -> dict[SheetKey, Sheet]:
 def _find_header(path: Path, lines: Iterable[str]) -> tuple[int, str, list[str]]:
     """Consumes `lines` up to the header; returns its number, its separator and its columns."""
     for number, line in enumerate(lines, 1):
-        if match := _HEADER.search(line):
-            names = next(csv.reader([line], delimiter=match[1], skipinitialspace=True))
+        separator = max(",;\t|", key=line.count)
+        if len(_ITEM_COLUMN.findall(line)) > 2:  # a title may mention "q1 to q44"
+            names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             columns = [name.strip().lower() for name in names]
             for column in COLUMNS:
                 if columns.count(column) > 1:
                     raise InputError(f"{path}, row {number}: the column {column} is there twice")
                 if column in _REQUIRED and column not in columns:
                     raise InputError(f"{path}, row {number}: the column {column} is missing")
-            return number, match[1], columns
+            return number, separator, columns
     raise InputError(f"{path}: expected a header with persona, event, condition and q1 to q44")
 
 
 def _read_sheet(cells: dict[str, str]) -> Sheet:
-    persona, event = cells.get("persona", ""), _unless_blank(cells, "event")
+    persona = cells["persona"]
     if not persona:
         raise _CellError("persona", "expected a name; found nothing")
     condition = _choice(cells, "condition", CONDITIONS)
+    event = (
+        _unless_blank(cells, "event") if condition in CONDITIONS_WITHOUT_EVENT else cells["event"]
+    )
     if bool(event) == (condition in CONDITIONS_WITHOUT_EVENT):
         raise _CellError("event", f"expected {'no' if event else 'an'} event for {condition}")
 

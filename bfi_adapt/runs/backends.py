@@ -3,12 +3,23 @@
 from importlib.util import find_spec
 
 from bfi_adapt.errors import InputError
-from bfi_adapt.models.backend import Backend, Needs
-from bfi_adapt.models.chat import Chat
+from bfi_adapt.models.backend import Backend, Completion, Needs
+from bfi_adapt.models.chat import Chat, Request
+from bfi_adapt.models.faults import TransientError
 from bfi_adapt.models.function import FunctionBackend
+from bfi_adapt.models.price import FREE, Price
 from bfi_adapt.protocol.procedure import Procedure
 from bfi_adapt.runs.settings import RunSettings
-from bfi_adapt.simulation import SimulatedBackend, is_simulation
+from bfi_adapt.simulation import SimulatedBackend
+
+
+class NoBackend(Backend):
+    """For a run that only reads its logs. A conversation that they cannot finish stays open."""
+
+    in_process = True
+
+    async def complete(self, request: Request, seed: int) -> Completion:
+        raise TransientError("not in the logs")
 
 
 def needs_of(procedure: Procedure) -> Needs:
@@ -16,26 +27,61 @@ def needs_of(procedure: Procedure) -> Needs:
     return Needs([sampling.temperature for sampling in samplings], procedure.options)
 
 
-def open_backend(settings: RunSettings, procedure: Procedure, chat: Chat | None) -> Backend:
-    if chat:
-        return FunctionBackend(chat)
-    if is_simulation(settings.model):
+def usual_price(settings: RunSettings) -> Price | None:
+    if settings.route in ("hf", "sim"):
+        return FREE
+    if settings.route in ("server", "python"):
+        return None
+    from bfi_adapt.models.hosted.route import Route
+
+    return Route.of(settings.model, settings.api_base).price
+
+
+def open_backend(settings: RunSettings, procedure: Procedure, chat: Chat | None = None) -> Backend:
+    backend = FunctionBackend(chat) if chat else _named_backend(settings, procedure)
+    if backend.setup.deviations and not settings.allow_deviation:
+        raise InputError(
+            f"{settings.model} cannot follow the protocol:"
+            f" {', and '.join(backend.setup.deviations)}."
+            " Add --allow-deviation to go on with a labelled run"
+        )
+    return backend
+
+
+def _named_backend(settings: RunSettings, procedure: Procedure) -> Backend:
+    name, needs = settings.model.partition("/")[2], needs_of(procedure)
+    if settings.route == "sim":
         return SimulatedBackend(settings.model, procedure.study, procedure.ask, settings.seed)
-    if settings.model.startswith("hf/"):
+
+    if settings.route == "hf":
         if not (find_spec("torch") and find_spec("transformers")):
             raise InputError(
                 'hf/ models need torch and transformers: in a clone, run pip install ".[local]"'
             )
         from bfi_adapt.models.local.backend import LocalBackend
 
-        source = settings.model.removeprefix("hf/")
-        return LocalBackend(source, needs_of(procedure), batch_size=settings.concurrency)
+        folder = settings.relative_to / name
+        source = str(folder) if name and folder.is_dir() else name
+        return LocalBackend(source, needs, batch_size=settings.concurrency)
+
+    if settings.route == "server":
+        if not settings.api_base or not name:
+            raise InputError("server/NAME needs --api-base, such as http://127.0.0.1:8000/v1")
+        from bfi_adapt.models.server import ServerBackend
+
+        return ServerBackend(
+            name,
+            needs,
+            api_base=settings.api_base,
+            api_key_env=settings.api_key_env,
+            params=settings.params,
+        )
 
     from bfi_adapt.models.hosted.backend import HostedBackend
 
     return HostedBackend(
         settings.model,
-        needs_of(procedure),
+        needs,
         api_base=settings.api_base,
         api_key_env=settings.api_key_env,
         params=settings.params,

@@ -10,10 +10,9 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 
 from bfi_adapt.protocol.procedure import Procedure
 from bfi_adapt.ratings.sheet import SheetKey
+from bfi_adapt.runs.stored import FORMAT
 from bfi_adapt.study.prompts import Ask
 from bfi_adapt.study.study import Study
-
-FORMAT = 1
 
 
 class ModelIdentity(BaseModel):

@@ -1,14 +1,17 @@
 """What a run still has to do, given what its folder holds. Planning changes nothing on disk."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import Completion
 from bfi_adapt.ratings.sheet import Sheet, SheetKey
 from bfi_adapt.runs.call_log import Conversation, History, read_logs
-from bfi_adapt.runs.folder import Reflection, RunFolder
+from bfi_adapt.runs.folder import RunFolder
 from bfi_adapt.runs.manifest import Manifest, ModelIdentity
 from bfi_adapt.runs.provenance import Provenance
+from bfi_adapt.runs.reflections import read_reflections
 from bfi_adapt.runs.settings import RunSettings
 from bfi_adapt.study.study import Study
 
@@ -17,11 +20,13 @@ _CONFLICTS_SHOWN = 4
 
 @dataclass(frozen=True)
 class Plan:
+    """`study_is_new` says that the folder lacks the manifest's study, or has another."""
+
+    settings: RunSettings
     folder: RunFolder
     manifest: Manifest
-    study_changed: bool
+    study_is_new: bool
     sheets: dict[SheetKey, Sheet]
-    reflections: dict[SheetKey, Reflection]
     provenance: Provenance
     history: History
     pending: list[SheetKey]
@@ -31,13 +36,22 @@ class Plan:
         needed = len(self.manifest.procedure.questions) + (key.condition == "main")
         return max(0, needed - len(self.history.saved.get(key, ())))
 
+    def restricted_to(self, personas: Collection[str]) -> "Plan":
+        saved = {key: each for key, each in self.history.saved.items() if key[0] in personas}
+        return replace(
+            self,
+            sheets={key: sheet for key, sheet in self.sheets.items() if key.persona in personas},
+            history=History(saved=saved),
+            pending=[key for key in self.pending if key.persona in personas],
+        )
+
 
 def make_plan(settings: RunSettings, study: Study) -> Plan:
     # Persona by persona, so that a run which stops early has whole units to score.
     conditions = [("", "baseline"), *((event, "main") for event in settings.events_to_ask(study))]
     wanted = [SheetKey(p, *each) for p in settings.personas_to_ask(study) for each in conditions]
 
-    folder = RunFolder(settings.folder(study))
+    folder = RunFolder(settings.out or Path("results", settings.folder_name(study)))
     stored = folder.read_manifest() if folder.holds_a_run() else None
     manifest = Manifest(
         model=ModelIdentity(name=settings.model, params=settings.params, seed=settings.seed),
@@ -48,9 +62,18 @@ def make_plan(settings: RunSettings, study: Study) -> Plan:
     )
     sheets = folder.read_sheets()
 
-    def replayable(conversation: Conversation, completion: Completion) -> bool:
-        return conversation not in sheets and (settings.allow_deviation or not completion.reasoned)
+    pending = [
+        key
+        for key in wanted
+        if key not in sheets or (settings.retry_missing and sheets[key].status != "ok")
+    ]
+    to_replay: set[Conversation] = set(pending)
 
+    def replayable(conversation: Conversation, completion: Completion) -> bool:
+        return conversation in to_replay and (settings.allow_deviation or not completion.reasoned)
+
+    for _ in read_reflections(folder.reflections):
+        pass  # damage is found now, and not after the calls are paid for
     history = read_logs(folder.calls, replayable)
     if stored:
         asked = [*sheets, *map(SheetKey._make, history.saved)]
@@ -59,14 +82,14 @@ def make_plan(settings: RunSettings, study: Study) -> Plan:
     _refuse_conflicts(folder, [f"the log {name} is another model's" for name in foreign])
 
     return Plan(
+        settings=settings,
         folder=folder,
         manifest=manifest,
-        study_changed=stored is not None and stored.study.model_dump() != study.model_dump(),
+        study_is_new=stored is None or stored.study.model_dump() != study.model_dump(),
         sheets=sheets,
-        reflections={k: each for k, each in folder.read_reflections().items() if k in sheets},
-        provenance=Provenance(logs=folder.read_provenance().logs | history.summaries),
+        provenance=folder.read_provenance().including(history.summaries),
         history=history,
-        pending=[key for key in wanted if key not in sheets],
+        pending=pending,
     )
 
 

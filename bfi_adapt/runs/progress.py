@@ -1,58 +1,88 @@
-"""The progress bar: calls, tokens, cost and time left."""
+"""The progress bar: calls, tokens, cost, retries and time left."""
 
 import sys
-from collections import Counter
 from time import monotonic
 
 from tqdm import tqdm
 
+from bfi_adapt.models.dispatch import Dispatcher
 from bfi_adapt.runs.provenance import Usage
 
-_LAYOUT = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} calls{postfix}, {elapsed} in, {remaining} left"
-# A log file keeps every drawing.
-_SECONDS_BETWEEN_DRAWINGS_IN_A_LOG = 30
+_COUNTS = "{n:,}/{total:,} calls, {remaining} left{postfix}"
+_SECONDS_BETWEEN_LINES_IN_A_LOG = 30
+_SECONDS_THAT_MAKE_A_CALL_SLOW = 20
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.{4 if 0 < amount < 0.1 else 2}f}"
+
+
+def token_count(tokens: float) -> str:
+    return tqdm.format_sizeof(tokens) if tokens >= 1000 else f"{tokens:.0f}"
 
 
 def describe_bill(usage: Usage) -> str:
-    tokens = usage.input_tokens + usage.output_tokens
-    count = tqdm.format_sizeof(tokens) if tokens >= 1000 else tokens
-    if usage.cost_usd is None:
-        return f"{count} tokens, cost unknown"
-    return f"{count} tokens, ${usage.cost_usd:,.{4 if 0 < usage.cost_usd < 0.1 else 2}f}"
+    cost = "cost unknown" if usage.cost_usd is None else dollars(usage.cost_usd)
+    return f"{token_count(usage.input_tokens + usage.output_tokens)} tokens, {cost}"
 
 
 class Progress:
-    """Shows `usage` and `retries`, which their owners keep up to date."""
+    """A bar on a terminal, and otherwise a line now and then."""
 
-    def __init__(self, expected_calls: int, usage: Usage, retries: Counter[str]) -> None:
+    def __init__(self, name: str, expected_calls: int, usage: Usage, sender: Dispatcher) -> None:
         self.expected_calls = expected_calls
+        self._prefix = f"{name}: " if name else ""
         self._usage = usage
-        self._retries = retries
-        self._interval = 0 if sys.stderr.isatty() else _SECONDS_BETWEEN_DRAWINGS_IN_A_LOG
-        self._drawn_at = monotonic()
-        self._bar = tqdm(
-            total=expected_calls,
-            bar_format=_LAYOUT,
-            smoothing=0,
-            dynamic_ncols=True,
-            disable=not expected_calls,
-        )
+        self._sender = sender
+        self._started = self._printed_at = monotonic()
+        self._bar = None
+        if expected_calls and sys.stderr.isatty():
+            self._bar = tqdm(
+                desc=self._prefix,
+                total=expected_calls,
+                bar_format="{desc}{percentage:3.0f}%|{bar}| " + _COUNTS,
+                smoothing=0,
+                dynamic_ncols=True,
+                leave=False,
+            )
 
     def draw(self) -> None:
-        if monotonic() - self._drawn_at >= self._interval:
-            self._drawn_at = monotonic()
-            self._update()
-            self._bar.refresh()
+        if self._bar is not None:
+            self._bar.n, self._bar.total = self._usage.calls, self._total()
+            self._bar.set_postfix_str(self._facts())
+        elif monotonic() - self._printed_at >= _SECONDS_BETWEEN_LINES_IN_A_LOG:
+            self._print_line()
+
+    def warn(self, warning: str) -> None:
+        self._print(f"Warning: {warning}")
 
     def close(self) -> None:
-        self._bar.leave = bool(self._usage.calls)
-        self._update()
-        self._bar.close()
+        if self._bar is not None:
+            self._bar.close()
+        if self._usage.calls:
+            self._print_line()
 
-    def _update(self) -> None:
-        self._bar.n = self._usage.calls
-        self._bar.total = max(self.expected_calls, self._usage.calls)
-        facts = describe_bill(self._usage)
-        if self._retries:
-            facts += f", {self._retries.total()} retries ({self._retries.most_common(1)[0][0]})"
-        self._bar.set_postfix_str(facts, refresh=False)
+    def _total(self) -> int:
+        return max(self.expected_calls, self._usage.calls)
+
+    def _facts(self) -> str:
+        facts = [describe_bill(self._usage)]
+        if retries := self._sender.retries:
+            causes = ", ".join(f"{count} {cause}" for cause, count in retries.most_common(2))
+            facts.append(f"retries: {retries.total()} ({causes})")
+        if (age := self._sender.longest_in_flight) >= _SECONDS_THAT_MAKE_A_CALL_SLOW:
+            facts.append(f"oldest call {age:.0f} s")
+        return ", ".join(facts)
+
+    def _print_line(self) -> None:
+        self._printed_at = monotonic()
+        elapsed = self._printed_at - self._started
+        layout = "[{elapsed}] " + _COUNTS
+        self._print(
+            tqdm.format_meter(
+                self._usage.calls, self._total(), elapsed, bar_format=layout, postfix=self._facts()
+            )
+        )
+
+    def _print(self, line: str) -> None:
+        tqdm.write("".join(filter(str.isprintable, self._prefix + line)), file=sys.stderr)

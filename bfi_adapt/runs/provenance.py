@@ -1,12 +1,13 @@
 """`provenance.json`: when a run's calls were made, with what, and at what cost."""
 
 import platform
-from collections.abc import Iterable
+import secrets
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, Field, computed_field
 
 from bfi_adapt.models.backend import Completion
 
@@ -21,12 +22,16 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
 
 
 class Usage(BaseModel):
-    """`cost_usd` is None when the price of any call is unknown."""
+    """`cost_usd` is None when the price of any call is unknown.
+
+    `unconfirmed_usd` is the most that attempts with an unknown bill may have cost under a cap.
+    """
 
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = 0
+    unconfirmed_usd: float = 0
     replies_with_reasoning: int = 0
     model_ids: list[str] = []
 
@@ -44,11 +49,13 @@ class LogSummary(BaseModel):
     """The calls of one process. `model` is the fingerprint of who answered."""
 
     model: str
+    shard: str
     started: str
     ended: str | None = None
     versions: dict[str, str]
     requested: dict[str, Any]
     effective: dict[str, Any]
+    deviations: list[str]
     usage: Usage = Usage()
 
     def count(self, completion: Completion, time: str) -> None:
@@ -56,10 +63,35 @@ class LogSummary(BaseModel):
         self.ended = time
 
 
+class Retry(BaseModel):
+    """One use of `--retry-missing`: its sheets, and how those that are now valid were had."""
+
+    id: str = Field(default_factory=lambda: secrets.token_hex(4))
+    time: str
+    parser_version: int
+    sheets: int = 0
+    mended_by_rereading: int = 0
+    mended_by_asking: int = 0
+
+    def count(self, *, was_asked: bool, is_ok: bool) -> None:
+        self.sheets += 1
+        self.mended_by_rereading += is_ok and not was_asked
+        self.mended_by_asking += is_ok and was_asked
+
+
 class Provenance(BaseModel):
     """Summaries are kept by the name of their log, so they outlive it and count once."""
 
     logs: dict[str, LogSummary] = {}
+    retries: list[Retry] = []
+
+    def including(self, logs: Mapping[str, LogSummary]) -> "Provenance":
+        """Of two summaries of one log, the fuller is kept: its process may still be running."""
+        merged = dict(self.logs)
+        for name, log in logs.items():
+            if name not in merged or log.usage.calls >= merged[name].usage.calls:
+                merged[name] = log
+        return Provenance(logs=dict(sorted(merged.items())), retries=self.retries)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -70,6 +102,7 @@ class Provenance(BaseModel):
             input_tokens=sum(usage.input_tokens for usage in usages),
             output_tokens=sum(usage.output_tokens for usage in usages),
             cost_usd=_total_cost([usage.cost_usd for usage in usages]),
+            unconfirmed_usd=sum(usage.unconfirmed_usd for usage in usages),
             replies_with_reasoning=sum(usage.replies_with_reasoning for usage in usages),
             model_ids=sorted({name for usage in usages for name in usage.model_ids}),
         )

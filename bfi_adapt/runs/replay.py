@@ -1,33 +1,24 @@
-"""Answers a conversation's requests from the logs where it can, and from the model otherwise."""
+"""Answers a conversation's requests from the logs where it can, and fetches the rest."""
 
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from bfi_adapt.models.backend import Completion
 from bfi_adapt.models.chat import Request
-from bfi_adapt.models.dispatch import Dispatcher
-from bfi_adapt.runs.call_log import CallKey, CallLog, Conversation
+from bfi_adapt.runs.call_log import CallKey, Conversation
+
+Fetch = Callable[[CallKey, Request], Awaitable[Completion]]
 
 
 class Replay:
     """A conversation is deterministic given its replies, so running it again resumes it."""
 
-    def __init__(
-        self,
-        conversation: Conversation,
-        saved: Mapping[CallKey, Completion],
-        dispatcher: Dispatcher,
-        log: CallLog,
-        seed: int,
-    ) -> None:
+    def __init__(self, saved: Mapping[CallKey, Completion], fetch: Fetch) -> None:
         self.new_calls = 0
-        self._conversation = conversation
         self._saved = saved
-        self._dispatcher = dispatcher
-        self._log = log
-        self._seed = seed
+        self._fetch = fetch
         self._sent: Counter[str] = Counter()
 
     async def complete(self, request: Request) -> Completion:
@@ -37,11 +28,12 @@ class Replay:
         self._sent[request_hash] += 1
         if key in self._saved:
             return self._saved[key]
-        seed = int(_digest([self._seed, self._conversation, key]), 16)
-        completion = await self._dispatcher.complete(request, seed)
-        self._log.append(self._conversation, key, request, completion)
         self.new_calls += 1
-        return completion
+        return await self._fetch(key, request)
+
+
+def seed_of_call(run_seed: int, conversation: Conversation, key: CallKey) -> int:
+    return int(_digest([run_seed, conversation, key]), 16)
 
 
 def _digest(value: object) -> str:

@@ -37,7 +37,7 @@ class Event(Section):
         return {"up": 1, "down": -1}.get(self.priors.get(trait, ""), 0)
 
 
-Events = Annotated[dict[Name, Event], Field(min_length=1)]
+Events = Annotated[dict[Name, Event], Field(min_length=1, max_length=200)]
 
 
 class EventsFile(Section):

@@ -48,7 +48,7 @@ class Section(BaseModel):
         return keys
 
 
-def _matching(pattern: str, expected: str) -> AfterValidator:
+def matching(pattern: str, expected: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
             raise mistake(f"expected {expected}; found {value!r}")
@@ -60,8 +60,8 @@ def _matching(pattern: str, expected: str) -> AfterValidator:
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 # Names and labels become cells of ratings.csv, where a spreadsheet must not see a formula.
-Name = Annotated[Text, _matching(r"[^\W_][\w-]*", "a name of letters, digits, _ and -")]
-Label = Annotated[Text, _matching(r"[^\W_].*", "one line that starts with a letter or digit")]
+Name = Annotated[Text, matching(r"[^\W_][\w-]*", "a name of letters, digits, _ and -")]
+Label = Annotated[Text, matching(r"[^\W_].*", "one line that starts with a letter or digit")]
 
 UpperCase = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 LowerCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 
 from bfi_adapt.study.fields import Label, LowerCase, Name, Section, Text, Trait, mistake
 
+MOST_PERSONAS = 10_000
+
 
 @dataclass(frozen=True)
 class Persona:
@@ -41,6 +43,12 @@ class Factors(Section):
         for factor, codes in (("genders", self.genders), ("regions", self.regions)):
             if any("_" in code for code in codes):
                 raise mistake("expected codes without _, which joins them in an id", key=factor)
+        return self
+
+    @model_validator(mode="after")
+    def _within_the_limit(self) -> Self:
+        if (n := len(self.genders) * len(self.regions) * len(self.types)) > MOST_PERSONAS:
+            raise mistake(f"{n:,} personas are over the limit of {MOST_PERSONAS:,}")
         return self
 
     def personas(self, system_template: str) -> dict[str, Persona]:

@@ -90,7 +90,10 @@ def copy_study(folder: Path) -> Path:
     for path in texts:
         if path.exists():
             raise InputError(f"{path} exists already; choose another folder")
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
     for path, text in texts.items():
         path.write_text(text, "utf-8")
     return folder / DEFAULT_STUDY.name

@@ -1,6 +1,9 @@
 """Reads a YAML file into a validated model, or says where and how the file is wrong."""
 
+import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +15,10 @@ from bfi_adapt.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
 
+LARGEST_FILE = 1_000_000
+# Aliases can make a small file stand for a huge one.
+_MOST_VALUES = 100_000
+
 _EXPECTED = {
     "missing": "this key is required",
     "model_type": "expected keys with values, as in 'key: value'",
@@ -19,11 +26,33 @@ _EXPECTED = {
     "string_type": "expected text; put it in quotes if it starts with a brace or holds ': '",
     "string_too_short": "expected text; found nothing",
     "tuple_type": "expected a list",
+    "list_type": "expected a list, with a dash before each entry",
 }
+
+
+class _Unquoted(str):
+    pass
+
+
+def with_types(value: Any) -> Any:
+    """For values of no declared type: unquoted numbers, true, false and null stop being text."""
+    if isinstance(value, dict):
+        return {str(key): with_types(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [with_types(inner) for inner in value]
+    if isinstance(value, _Unquoted):
+        with suppress(ValueError):
+            return json.loads(re.sub(r"^(-?)\.", r"\g<1>0.", value.lower()))
+        return str(value)
+    return value
 
 
 class _TextLoader(yaml.BaseLoader):
     """Leaves every scalar as text, so that `no` stays a word; the model converts it."""
+
+    def construct_scalar(self, node: Any) -> str:
+        text = super().construct_scalar(node)
+        return text if node.style else _Unquoted(text)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
@@ -39,10 +68,16 @@ class _TextLoader(yaml.BaseLoader):
 
 def read_yaml(path: Path, model: type[Model]) -> Model:
     try:
-        loader = _TextLoader(path.read_bytes())
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+        if len(content) > LARGEST_FILE:
+            raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes")
+        loader = _TextLoader(content)
         root = loader.get_single_node()
         if root is None:
             raise InputError(f"{path}: the file is empty")
+        if _has_too_many_values(root):
+            raise InputError(f"{path} is over the limit of {_MOST_VALUES:,} values")
         return model.model_validate(loader.construct_document(root))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -55,6 +90,18 @@ def read_yaml(path: Path, model: type[Model]) -> Model:
     except ValidationError as error:
         lines = [_describe_value(path, root, details) for details in error.errors()[:10]]
         raise InputError("\n".join(lines)) from None
+
+
+def _has_too_many_values(root: yaml.Node) -> bool:
+    nodes = [root]
+    for node in nodes:
+        if isinstance(node, yaml.MappingNode):
+            nodes += [value for _, value in node.value]
+        elif isinstance(node, yaml.SequenceNode):
+            nodes += node.value
+        if len(nodes) > _MOST_VALUES:
+            return True
+    return False
 
 
 def _describe_syntax(path: Path, error: yaml.MarkedYAMLError) -> str:
@@ -71,22 +118,26 @@ def _describe_syntax(path: Path, error: yaml.MarkedYAMLError) -> str:
 
 
 def _describe_value(path: Path, root: yaml.Node | None, error: ErrorDetails) -> str:
-    keys = [str(key) for key in error["loc"] if key != "[key]"]
+    keys = [key for key in error["loc"] if key != "[key]"]
     if inner_key := error.get("ctx", {}).get("key"):
         keys.append(inner_key)
     problem = _EXPECTED.get(error["type"], error["msg"])
     if problem.startswith("Input should be"):
         problem = f"{problem.replace('Input should be', 'expected')}; found {error['input']!r}"
     place = f"{path}, line {_line_of(root, keys)}"
-    return ": ".join(filter(None, [place, ".".join(keys), problem]))
+    name = ".".join(key if isinstance(key, str) else f"entry {key + 1}" for key in keys)
+    return ": ".join(filter(None, [place, name, problem]))
 
 
-def _line_of(node: yaml.Node | None, keys: Sequence[str]) -> int:
+def _line_of(node: yaml.Node | None, keys: Sequence[str | int]) -> int:
     """The line of the innermost of `keys` that the file has."""
     line = 0
     for key in keys:
-        entries = node.value if isinstance(node, yaml.MappingNode) else []
-        found = [entry for entry in entries if entry[0].value.lower() == key.lower()]
+        found = []
+        if isinstance(node, yaml.MappingNode):
+            found = [entry for entry in node.value if entry[0].value.lower() == str(key).lower()]
+        elif isinstance(node, yaml.SequenceNode) and isinstance(key, int):
+            found = [(entry, entry) for entry in node.value[key : key + 1]]
         if not found:
             break
         line, node = found[-1][0].start_mark.line, found[-1][1]

@@ -1,13 +1,14 @@
 """Works out, without a call, which arguments make a hosted model follow the protocol."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.models.backend import Needs
 from bfi_adapt.models.hosted.library import load_litellm
+from bfi_adapt.models.hosted.route import Route
+from bfi_adapt.models.openai_format import LOGPROBS
 
 _NO_EFFORT = {"reasoning_effort": "none"}
 _THINKING_DISABLED = {"extra_body": {"thinking": {"type": "disabled"}}}
@@ -36,8 +37,6 @@ _ROUTE_PARAMS = (
     "vertex_project",
 )
 
-LOGPROBS = {"logprobs": True, "top_logprobs": 20}
-
 
 @dataclass(frozen=True)
 class Arguments:
@@ -49,67 +48,65 @@ class Arguments:
     deviations: list[str]
 
 
-@dataclass(frozen=True)
-class Route:
-    provider: str
-    model: str
+def arguments_for(route: Route, params: Mapping[str, Any], needs: Needs) -> Arguments:
+    _check_names(route, params)
+    switch = _reasoning_switch(route)
+    shared = _merged(switch or {}, params)
+    if _translate(route, **shared) is None:
+        raise InputError(f"--param: {route.model} does not take these values")
+    if needs.options and _translate(route, **shared, **LOGPROBS) is None:
+        raise InputError(
+            f"--ask probability needs token probabilities, which {route.provider} does not"
+            f" give for {route.model}; use --ask joint or --ask item"
+        )
 
-    def arguments(self, params: Mapping[str, Any], needs: Needs) -> Arguments:
-        self._check_names(params)
-        switch = self._reasoning_switch()
-        shared = _merged(switch or {}, params)
-        if self._translate(**shared) is None:
-            raise InputError(f"--param: {self.model} does not take these values")
-        if needs.options and self._translate(**shared, **LOGPROBS) is None:
+    sent = [_translate(route, **shared, temperature=t) or {} for t in needs.temperatures]
+    takes_temperature = [each.get("temperature") for each in sent] == list(needs.temperatures)
+    deviations = []
+    if not takes_temperature:
+        sent = [_translate(route, **shared) or {}]
+        deviations.append("its temperature cannot be set")
+    # For Gemini 3, litellm silently turns "none" into the lowest level of thinking.
+    if switch is None or "thinkingLevel" in sent[0].get("thinkingConfig", {}):
+        deviations.append("its reasoning cannot be switched off")
+    return Arguments(shared, takes_temperature, sent, deviations)
+
+
+def _reasoning_switch(route: Route) -> dict[str, Any] | None:
+    """The arguments that switch reasoning off, or None if there are none."""
+    if route.facts.get("thinking_always_on"):
+        return None
+    if route.provider in _OWN_SWITCH:
+        return _OWN_SWITCH[route.provider]
+    if not route.facts.get("supports_reasoning") and route.provider not in _ALWAYS_SWITCHED:
+        return {}
+    if route.facts.get("supports_none_reasoning_effort") is False:
+        return None
+    return _NO_EFFORT if _translate(route, **_NO_EFFORT) is not None else None
+
+
+def _check_names(route: Route, params: Mapping[str, Any]) -> None:
+    """litellm would forward a misspelt name, or silently discard it."""
+    listed = load_litellm().get_supported_openai_params(route.model, route.provider) or []
+    known = sorted({*listed, *_ROUTE_PARAMS})
+    for name in params:
+        if name not in known:
             raise InputError(
-                f"--ask probability needs token probabilities, which {self.provider} does not"
-                f" give for {self.model}; use --ask joint or --ask item"
+                f"--param: {route.provider} has no parameter {name}. A provider's own fields"
+                f" go inside extra_body; otherwise {suggest(name, known)}"
             )
 
-        sent = [self._translate(**shared, temperature=t) or {} for t in needs.temperatures]
-        takes_temperature = [each.get("temperature") for each in sent] == list(needs.temperatures)
-        deviations = []
-        if not takes_temperature:
-            sent = [self._translate(**shared) or {}]
-            deviations.append("its temperature cannot be set")
-        if switch is None:
-            deviations.append("its reasoning cannot be switched off")
-        return Arguments(shared, takes_temperature, sent, deviations)
 
-    def _reasoning_switch(self) -> dict[str, Any] | None:
-        """The arguments that switch reasoning off, or None if there are none."""
-        facts = {}
-        with suppress(Exception):  # raised for a model that the catalogue lacks
-            facts = load_litellm().get_model_info(self.model, self.provider)
-        if facts.get("thinking_always_on"):
-            return None
-        if self.provider in _OWN_SWITCH:
-            return _OWN_SWITCH[self.provider]
-        if not facts.get("supports_reasoning") and self.provider not in _ALWAYS_SWITCHED:
-            return {}
-        return _NO_EFFORT if self._translate(**_NO_EFFORT) is not None else None
-
-    def _check_names(self, params: Mapping[str, Any]) -> None:
-        """litellm would forward a misspelt name, or silently discard it."""
-        listed = load_litellm().get_supported_openai_params(self.model, self.provider) or []
-        known = sorted({*listed, *_ROUTE_PARAMS})
-        for name in params:
-            if name not in known:
-                raise InputError(
-                    f"--param: {self.provider} has no parameter {name}. A provider's own fields"
-                    f" go inside extra_body; otherwise {suggest(name, known)}"
-                )
-
-    def _translate(self, **arguments: Any) -> dict[str, Any] | None:
-        """The parameters as litellm would send them, or None if it would refuse to."""
-        litellm = load_litellm()
-        try:
-            translated = litellm.get_optional_params(
-                model=self.model, custom_llm_provider=self.provider, drop_params=False, **arguments
-            )
-        except (litellm.BadRequestError, ValueError, TypeError, AttributeError):
-            return None
-        return {name: value for name, value in translated.items() if value != {}}
+def _translate(route: Route, **arguments: Any) -> dict[str, Any] | None:
+    """The parameters as litellm would send them, or None if it would refuse to."""
+    litellm = load_litellm()
+    try:
+        translated = litellm.get_optional_params(
+            model=route.model, custom_llm_provider=route.provider, drop_params=False, **arguments
+        )
+    except (litellm.BadRequestError, ValueError, TypeError, AttributeError):
+        return None
+    return {name: value for name, value in translated.items() if value != {}}
 
 
 def _merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,192 @@
+"""Hands a sweep to a Dask cluster, a few personas to a task.
+
+A task takes its plan along and brings its log back, so workers need no shared disk.
+"""
+
+import sys
+import tempfile
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from bfi_adapt.errors import BfiAdaptError, InputError, UnfinishedError
+from bfi_adapt.models.backend import Backend
+from bfi_adapt.models.budget import Budget
+from bfi_adapt.models.gate import Gate
+from bfi_adapt.runs.backends import NoBackend, open_backend
+from bfi_adapt.runs.event_loop import Job
+from bfi_adapt.runs.execution import Execution
+from bfi_adapt.runs.folder import RunFolder
+from bfi_adapt.runs.manifest import Manifest
+from bfi_adapt.runs.plan import Plan
+from bfi_adapt.runs.recorder import Recorder
+from bfi_adapt.runs.runner import Runner
+from bfi_adapt.runs.settings import RunSettings
+from bfi_adapt.runs.stored import replacing
+from bfi_adapt.runs.sweep import SweepRunner
+
+_PERSONAS_PER_TASK = 5
+_SECONDS_TO_FIND_THE_CLUSTER = 30
+
+
+@dataclass(frozen=True)
+class _Task:
+    """`share` is the task's part of the endpoint's limits, and `allowance` its money."""
+
+    name: str
+    plan: Plan
+    share: float
+    allowance: float | None
+
+
+@dataclass(frozen=True)
+class _Result:
+    logs: dict[str, str]
+    spent: float
+    error: BfiAdaptError | None
+
+
+def run_on_cluster(sweep: SweepRunner, address: str) -> None:
+    with _connect(address) as client, ExitStack() as claims:
+        shared = sweep.shared_budgets()
+        budgets: dict[str, list[Budget]] = {}
+        for name, runner in sweep.going().items():
+            with sweep.attempting(name):
+                if runner.plan.pending and runner.settings.max_cost is not None:
+                    runner.require_price()
+                if runner.plan.pending or runner.plan.study_is_new:
+                    claims.enter_context(runner.claimed())
+                    claims.callback(_read_logs_into_ratings, runner)
+                budgets[name] = [*runner.own_budgets(), *shared]
+        _hand_out(client, sweep, budgets)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--scheduler needs Dask: in a clone, pip install ".[cluster]"') from None
+    try:
+        client = Client(address, timeout=_SECONDS_TO_FIND_THE_CLUSTER)
+        client.wait_for_workers(1, timeout=_SECONDS_TO_FIND_THE_CLUSTER)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler: no cluster with a worker at {address} ({error})") from None
+    return client
+
+
+def _hand_out(client: Any, sweep: SweepRunner, budgets: dict[str, list[Budget]]) -> None:
+    """Keeps one task per worker thread in flight, so that their shares add up to the limits."""
+    from distributed import as_completed
+
+    waiting = deque(
+        (name, part) for name, runner in sweep.going().items() for part in _parts(runner.plan)
+    )
+    unfinished = Counter(name for name, _ in waiting)
+    sweep.finished |= sweep.going().keys() - unfinished.keys()
+    slots = max(1, min(sum(client.nthreads().values()), len(waiting)))
+    running: dict[Any, _Task] = {}
+    completed = as_completed()
+    with tqdm(
+        total=len(waiting), unit="shard", mininterval=0.1 if sys.stderr.isatty() else 30
+    ) as bar:
+        while waiting or running:
+            if waiting and len(running) < slots:
+                name, plan = waiting.popleft()
+                if name not in sweep.failures:
+                    money = _set_aside(budgets[name], slots - len(running))
+                    task = _Task(name, plan, 1 / slots, money)
+                    future = client.submit(_work, task, pure=False)
+                    running[future] = task
+                    completed.add(future)
+                continue
+            future = next(completed)
+            task = running.pop(future)
+            with sweep.attempting(task.name):
+                _take_in(future.result(), task, budgets[task.name])
+                unfinished[task.name] -= 1
+                if not unfinished[task.name]:
+                    sweep.finished.add(task.name)
+            bar.update()
+
+
+def _parts(plan: Plan) -> Iterator[Plan]:
+    personas = list(dict.fromkeys(key.persona for key in plan.pending))
+    for start in range(0, len(personas), _PERSONAS_PER_TASK):
+        yield plan.restricted_to(personas[start : start + _PERSONAS_PER_TASK])
+
+
+def _set_aside(budgets: list[Budget], free_slots: int) -> float | None:
+    if not budgets:
+        return None
+    money = max(0, min(budget.left for budget in budgets)) / free_slots
+    for budget in budgets:
+        budget.left -= money
+    return money
+
+
+def _take_in(result: _Result, task: _Task, budgets: list[Budget]) -> None:
+    for budget in budgets:
+        budget.left += (task.allowance or 0) - result.spent
+    for name, text in result.logs.items():
+        Recorder(task.plan).save_manifest()
+        with replacing(task.plan.folder.calls / Path(name).name) as file:
+            file.write(text)
+    if result.error:
+        raise result.error
+
+
+def _read_logs_into_ratings(runner: Runner) -> None:
+    plan = runner.plan_again()
+    if plan.study_is_new and (plan.folder.holds_a_run() or not plan.pending):
+        Recorder(plan).save_manifest()
+    with suppress(UnfinishedError):  # the tasks have said why
+        Job(Execution(plan, NoBackend(), Gate(1), []).finish()).wait()
+
+
+def _work(task: _Task) -> _Result:
+    """Runs on a worker, with the keys of its own environment."""
+    settings = task.plan.settings
+    budgets = [] if task.allowance is None else [Budget(task.allowance, "its share of --max-cost")]
+    with tempfile.TemporaryDirectory() as scratch:
+        plan = replace(task.plan, folder=RunFolder(Path(scratch)))
+        plan.folder.calls.mkdir()
+        error = None
+        try:
+            backend = _backend(plan)
+            concurrency = (settings.concurrency or backend.default_concurrency) * task.share
+            rpm = settings.rpm and settings.rpm / settings.shard.of * task.share
+            gate = Gate(max(1, int(concurrency)), rpm)
+            Job(_execute(Execution(plan, backend, gate, budgets, task.name), backend)).wait()
+        except BfiAdaptError as failure:
+            error = failure
+        logs = {path.name: path.read_text("utf-8") for path in plan.folder.calls.glob("*.jsonl")}
+    return _Result(logs, sum((task.allowance or 0) - budget.left for budget in budgets), error)
+
+
+async def _execute(execution: Execution, backend: Backend) -> None:
+    try:
+        await execution.finish()
+    finally:
+        if not backend.in_process:
+            await backend.close()
+
+
+def _backend(plan: Plan) -> Backend:
+    if plan.settings.route == "hf":
+        return _loaded_model(
+            plan.settings.model_dump_json(exclude_defaults=True), plan.manifest.model_dump_json()
+        )
+    return open_backend(plan.settings, plan.manifest.procedure)
+
+
+@lru_cache(maxsize=1)
+def _loaded_model(settings: str, manifest: str) -> Backend:
+    """A worker keeps its model from one task to the next."""
+    procedure = Manifest.model_validate_json(manifest).procedure
+    return open_backend(RunSettings.model_validate_json(settings), procedure)

@@ -1,0 +1,52 @@
+"""What a plan would still cost, found by rehearsing it with a simulated model."""
+
+from dataclasses import dataclass
+
+from bfi_adapt.models.backend import Completion
+from bfi_adapt.models.chat import Reply, Request
+from bfi_adapt.models.price import Price
+from bfi_adapt.runs.call_log import CallKey
+from bfi_adapt.runs.conversation import converse
+from bfi_adapt.runs.plan import Plan
+from bfi_adapt.simulation import REFLECTION, SimulatedBackend
+
+_CHARACTERS_PER_TOKEN = 4
+_TOKENS_PER_ANSWER = 5  # a line such as "12. 4"
+_TOKENS_PER_REFLECTION = 350
+
+
+@dataclass
+class Estimate:
+    """`calls` is exact if no reply has to be asked again. Tokens are rough."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    price: Price | None = None
+
+    @property
+    def cost(self) -> float | None:
+        if not self.calls:
+            return 0
+        return self.price.of(self.input_tokens, self.output_tokens) if self.price else None
+
+
+async def rehearse(plan: Plan, estimate: Estimate) -> None:
+    """Adds the calls that `plan` would make to `estimate`. Nothing is sent or written."""
+    stand_in = SimulatedBackend("sim/noise", plan.manifest.study, plan.manifest.ask, seed=0)
+
+    async def fetch(_: CallKey, request: Request) -> Completion:
+        reply = (await stand_in.complete(request, 0)).reply
+        if reply.text == REFLECTION:
+            tokens = min(_TOKENS_PER_REFLECTION, request.max_tokens)
+            reply = Reply("x" * _CHARACTERS_PER_TOKEN * tokens)
+        else:
+            tokens = min(_TOKENS_PER_ANSWER * len(reply.text.splitlines()), request.max_tokens)
+        characters = sum(len(message["content"]) for message in request.messages)
+        estimate.calls += 1
+        estimate.input_tokens += characters // _CHARACTERS_PER_TOKEN
+        estimate.output_tokens += tokens
+        return Completion(reply)
+
+    for key in plan.pending:
+        await converse(plan, key, fetch)

@@ -1,0 +1,68 @@
+"""Brings a run's results into its folder, which other shards may be writing too."""
+
+from bfi_adapt.errors import InputError
+from bfi_adapt.protocol.parser import PARSER_VERSION
+from bfi_adapt.ratings.sheet import Sheet, SheetKey
+from bfi_adapt.runs.conversation import Outcome
+from bfi_adapt.runs.locks import write_lock
+from bfi_adapt.runs.plan import Plan
+from bfi_adapt.runs.provenance import LogSummary, Provenance, Retry, now
+from bfi_adapt.runs.reflections import Reflection, update_reflections
+from bfi_adapt.runs.shard import WHOLE
+
+
+class Recorder:
+    """`sheets` holds what this process has finished."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.sheets: dict[SheetKey, Sheet] = {}
+        self.deviations: set[str] = set()
+        self._plan = plan
+        self._unsaved: dict[SheetKey, Reflection | None] = {}
+        self._retry = Retry(time=now(), parser_version=PARSER_VERSION)
+        self._saved_logs: dict[str, LogSummary] = {}
+        for log in plan.history.summaries.values():
+            self.deviations.update(log.deviations)
+
+    def add(self, outcome: Outcome) -> None:
+        key = outcome.sheet.key
+        self.sheets[key] = outcome.sheet
+        self._unsaved[key] = outcome.reflection
+        if key in self._plan.sheets:
+            self._retry.count(was_asked=outcome.new_calls > 0, is_ok=outcome.sheet.status == "ok")
+
+    def save_manifest(self) -> None:
+        with write_lock(self._plan.folder.calls):
+            self._update_manifest()
+
+    def save(self, own_logs: dict[str, LogSummary]) -> None:
+        if not self._unsaved and own_logs == self._saved_logs:
+            return
+        plan, folder = self._plan, self._plan.folder
+        with write_lock(folder.calls):
+            self._update_manifest()
+            folder.write_provenance(self._updated(folder.read_provenance(), own_logs))
+            # Reflections go first: a sheet that is stored is never asked again.
+            update_reflections(folder.reflections, self._unsaved)
+            stored = plan.sheets if plan.settings.shard == WHOLE else folder.read_sheets()
+            folder.write_sheets((stored | self.sheets).values())
+        self._unsaved = {}
+        self._saved_logs = {name: log.model_copy(deep=True) for name, log in own_logs.items()}
+
+    def _update_manifest(self) -> None:
+        folder, manifest = self._plan.folder, self._plan.manifest
+        if folder.holds_a_run():
+            stored = folder.read_manifest()
+            # Shards that start together all find the folder empty.
+            if conflicts := stored.conflicts_with(manifest, asked=()):
+                raise InputError(f"cannot continue {folder.path}: {conflicts[0]}")
+            self.deviations.update(stored.deviations)
+        deviations = tuple(sorted(self.deviations))
+        folder.write_manifest(manifest.model_copy(update={"deviations": deviations}))
+
+    def _updated(self, stored: Provenance, own_logs: dict[str, LogSummary]) -> Provenance:
+        provenance = stored.including(self._plan.history.summaries | own_logs)
+        if self._retry.sheets:
+            provenance.retries = [r for r in stored.retries if r.id != self._retry.id]
+            provenance.retries.append(self._retry)
+        return provenance

@@ -1,0 +1,111 @@
+import asyncio
+import re
+
+import pytest
+
+from tests.server import completion, error, usual_reply
+from tests.support import cli, read_json, refused, snapshot
+
+
+def dry_run(command):
+    """The calls and the cost on the table's last row."""
+    row = cli(f"{command} --dry-run").stdout.split("\n\n")[0].splitlines()[-1].split()
+    return int(row[1].replace(",", "")), " ".join(row[4:])
+
+
+class Biller:
+    """Bills $1 and $10 per million tokens, with a token for every two characters."""
+
+    def __init__(self, report_usage=True, lose=lambda call: False):
+        self.total, self.report_usage, self.lose = 0, report_usage, lose
+
+    async def __call__(self, call):
+        tokens_in = sum(len(message["content"]) for message in call.messages) // 2
+        self.total += (tokens_in + 10 * call.max_tokens) / 1e6
+        await asyncio.sleep(0.05)
+        if self.lose(call):
+            return completion("", finish_reason="abort")
+        usage = {"prompt_tokens": tokens_in, "completion_tokens": call.max_tokens}
+        return completion(
+            usual_reply(call.messages),
+            usage=usage if self.report_usage else dict.fromkeys(usage, 0),
+        )
+
+
+@pytest.mark.parametrize("options", ["", "--ask item --events marriage", "--shard 2/3"])
+def test_a_dry_run_makes_no_call_and_counts_the_run_that_follows(direct, server, options):
+    command = f"{direct} --pilot {options}"
+    calls, cost = dry_run(command)
+    assert (server.calls, snapshot(), cost) == ([], {}, "unknown")
+    cli(command)
+    assert calls == len(server.calls)
+    assert dry_run(command) == (0, "$0.00")
+
+
+def test_a_dry_run_counts_what_remains_of_a_stopped_run(direct, server):
+    server.script = lambda call: (
+        error(402)
+        if call.number > 50
+        else "Hm."
+        if call.number % 9 == 0 and call.is_sheet
+        else None
+    )
+    cli(f"{direct} --pilot", code=3)
+    server.script, server.calls = lambda call: None, []
+    calls, _ = dry_run(f"{direct} --pilot")
+    cli(f"{direct} --pilot")
+    assert calls == len(server.calls)
+
+
+def test_a_dry_run_needs_no_key_and_knows_the_catalogues_prices(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    command = f"run --model openai/gpt-4.1-mini --api-base {server.url}"
+    calls, cost = dry_run(command)
+    assert calls == 2300
+    assert (calls, cost) == dry_run(f"{command} --price 0.4,1.6")
+    assert 1 < float(cost.removeprefix("$")) < 3
+
+
+def test_a_cap_needs_a_price(either, server):
+    assert "--price IN,OUT" in refused(f"{either} --max-cost 1")
+    assert not server.calls
+
+
+@pytest.mark.parametrize("route", ["server", "openai"])
+def test_with_64_calls_in_flight_the_bill_never_passes_the_cap(run, server, route):
+    server.script = biller = Biller()
+    command = f"{run} --model {route}/test --concurrency 64 --price 1,10"
+    for cap in (2, 2, 3):
+        assert f"could pass --max-cost {cap}" in cli(f"{command} --max-cost {cap}", code=3).stderr
+        assert cap - 0.02 < biller.total <= cap
+    assert read_json("run/provenance.json")["total"]["cost_usd"] == pytest.approx(biller.total)
+    assert server.most_in_flight == 64 or route == "openai"
+
+
+@pytest.mark.parametrize(
+    "biller", [Biller(report_usage=False), Biller(lose=lambda call: call.number % 4 == 0)]
+)
+def test_calls_with_an_unknown_bill_count_in_full_on_every_attempt(direct, server, biller):
+    server.script = biller
+    for _ in range(3):
+        cli(f"{direct} --price 1,10 --max-cost 0.5", code=3)
+    assert 0.4 < biller.total <= 0.5
+
+
+def test_calls_made_before_the_price_was_given_count_too(direct, server):
+    server.script = biller = Biller()
+    cli(f"{direct} --pilot --events marriage")
+    cli(f"{direct} --price 1,10 --max-cost 0.6", code=3)
+    assert 0.58 < biller.total <= 0.6
+
+
+def test_each_shard_gets_its_share_of_the_cap(direct, server):
+    server.script = biller = Biller()
+    for shard, total in (("1/2", 0.3), ("1/2", 0.3), ("2/2", 0.6), ("3/3", 0.6)):
+        cli(f"{direct} --price 1,10 --max-cost 0.6 --shard {shard}", code=3)
+        assert total - 0.04 < biller.total <= total
+
+
+def test_the_summary_shows_the_bill(direct):
+    result = cli(f"{direct} --pilot --events marriage --price 100,1000")
+    assert re.search(r"30 calls \(3.30k tokens, \$0.60\)", result.stdout)

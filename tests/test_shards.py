@@ -1,0 +1,39 @@
+import os
+import shutil
+from pathlib import Path
+
+from tests.support import clean_ratings, cli, ratings_file, read_json, start
+
+
+def test_a_pilot_grows_into_the_full_grid_without_repeating_a_call(direct, server):
+    cli(f"{direct} --pilot")
+    cli(direct)
+    assert len(server.calls) == 2300
+    assert ratings_file() == clean_ratings(direct, server)
+
+
+def test_three_shards_at_once_in_one_folder_equal_one_run(direct, server):
+    command = f"{direct} --events marriage,divorce"
+    processes = [start(f"{command} --shard {number}/3") for number in (1, 2, 3)]
+    assert [(process.communicate(), process.returncode)[1] for process in processes] == [0, 0, 0]
+    assert len(server.calls) == read_json("run/provenance.json")["total"]["calls"] == 500
+    assert ratings_file() == clean_ratings(command, server)
+    assert Path("run/reflections.jsonl").read_text() == Path("clean/reflections.jsonl").read_text()
+
+
+def test_three_folders_merge_by_their_logs_without_a_key(direct, server):
+    command = f"{direct} --events marriage --api-key-env OPENAI_API_KEY"
+    expected = clean_ratings(command, server)
+    for number, folder in enumerate(["run", "two", "three"], 1):
+        cli(f"{command} --shard {number}/3 --out {folder}")
+    for log in Path().glob("t*/calls/*.jsonl"):
+        shutil.copy(log, "run/calls")
+    del os.environ["OPENAI_API_KEY"]
+    cli(command)
+    assert len(server.calls) == 600
+    assert read_json("run/provenance.json")["total"]["calls"] == 300
+    assert ratings_file() == expected
+
+
+def test_a_shard_without_personas_succeeds():
+    assert "holds 0 sheets" in cli("run --model sim/noise --shard 200/200").stdout

@@ -1,0 +1,202 @@
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from bfi_adapt.models.backend import Needs
+from bfi_adapt.models.hosted.arguments import arguments_for
+from bfi_adapt.models.hosted.route import Route
+from bfi_adapt.runs.sweep_file import read_sweep
+from tests.server import ModelServer, error
+from tests.support import (
+    KEY,
+    ROOT,
+    cli,
+    cli_json,
+    ratings_file,
+    read_json,
+    refused,
+    start,
+    wait_until,
+)
+from tests.test_money import Biller, dry_run
+
+
+def sweep(text, path="sweep.yaml"):
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_text(text)
+    return f"run --config {path}"
+
+
+def states(result):
+    return dict(line.split()[:2] for line in result.stdout.splitlines()[2:])
+
+
+def test_one_bad_key_leaves_the_others_running_and_rpm_holds_per_endpoint(server):
+    os.environ["WRONG"] = "not-the-key"
+    server.script = lambda call: error(401) if KEY not in call.headers["authorization"] else None
+    with ModelServer() as other:
+        command = sweep(f"""
+            defaults: {{api_base: "{server.url}", api_key_env: OPENAI_API_KEY, events: marriage}}
+            models:
+              - {{name: a, model: server/a, rpm: 1200}}
+              - {{name: b, model: openai/b}}
+              - {{name: bad, model: server/c, api_key_env: WRONG}}
+              - {{name: apart, model: server/d, api_base: "{other.url}", rpm: 1200}}
+        """)
+        result = cli(f"{command} --pilot", code=3)
+    assert states(result) == {"a": "done", "b": "done", "bad": "refused", "apart": "done"}
+    assert "bad: server/c: the key was refused" in result.stderr
+    assert not Path("results/bad").exists()
+    assert len(server.calls) == 61
+    assert server.calls[-1].time - server.calls[0].time >= 55 * 0.05
+    assert other.calls[0].time < server.calls[-1].time > other.calls[-1].time
+
+
+def test_concurrency_holds_per_endpoint(server):
+    server.script = lambda call: asyncio.sleep(0.02)
+    command = sweep(f"""
+        defaults: {{api_base: "{server.url}", concurrency: 4, pilot: yes, events: [marriage]}}
+        models: [{{model: server/a}}, {{model: server/b}}]
+    """)
+    cli(command)
+    assert server.most_in_flight == 4
+
+
+def test_the_cap_is_the_whole_sweeps(server):
+    server.script = biller = Biller()
+    command = sweep(f"""
+        defaults: {{api_base: "{server.url}", price: [1, 10]}}
+        models: [{{model: server/a}}, {{model: server/b, max_cost: 0.1}}]
+    """)
+    assert dry_run(command)[0] == 4600
+    for _ in range(2):
+        cli(f"{command} --max-cost 1", code=3)
+        assert 0.98 < biller.total <= 1
+    assert read_json("results/server-b/provenance.json")["total"]["cost_usd"] <= 0.1
+
+
+def test_paths_are_relative_to_the_file_and_params_keep_their_types(server):
+    cli("init lab/mine")
+    command = sweep(
+        f"""
+        out: runs
+        defaults:
+          params: {{top_p: 0.9, stop: ["42", no]}}
+        models:
+          - model: server/a
+            api_base: {server.url}
+            study: mine/study.yaml
+            events: marriage
+            params: {{top_k: 5, flag: False}}
+        """,
+        "lab/sweep.yaml",
+    )
+    cli(f"{command} --shard 1/50")
+    sent = [server.calls[0].body[name] for name in ("top_p", "stop", "top_k", "flag")]
+    assert sent == [0.9, ["42", "no"], 5, False]
+    assert cli_json("score lab/runs/server-a_mine")["n_units"] == 2
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("{model: sim/drift, max-tokens: 9}", "line 3: models.entry 2.max-tokens: unknown key; did you mean max_tokens?"),
+        ("{model: sim/drift, rpm: lots}", "line 3: models.entry 2.rpm: expected a valid number"),
+        ("{model: sim/drift, events: wedding}", "entry 2: --events: unknown event 'wedding'"),
+        ("{model: sim/drift, name: ../up}", "expected a folder name"),
+        ("{model: sim/noise}", "entry 2: the folder sim-noise is taken"),
+        ("{name: x}", "entry 2: expected the key model"),
+        ("sim/drift", "line 3: models.entry 2: expected keys with values"),
+    ],
+)  # fmt: skip
+def test_a_mistake_in_the_file_stops_every_run(entry, message):
+    assert message in refused(sweep(f"models:\n- model: sim/noise\n- {entry}\n"))
+
+
+def test_flags_that_do_not_go_together():
+    command = sweep("models: [{model: sim/noise}]")
+    assert "set seed in the sweep file" in refused(f"{command} --seed 0")
+    assert "--model" in refused("run")
+    assert "--scheduler needs" in refused("run --model sim/noise --scheduler 127.0.0.1:1")
+
+
+def test_the_demonstration_sweep():
+    result = cli(f"run --config {ROOT}/configs/sweep-demo.yaml --pilot --out demo")
+    assert states(result) == dict.fromkeys(["noise", "drift", "priors"], "done")
+    assert len(cli_json("leaderboard demo")["runs"]) == 3
+
+
+def test_the_papers_sweep_allows_deviation_exactly_where_it_is_needed(server):
+    runs = read_sweep(ROOT / "configs/sweep-paper.yaml", out=None, max_cost=None).runs.values()
+    assert len(runs) == 14
+    for run in (run for run in runs if run.route != "server"):
+        arguments = arguments_for(Route.of(run.model, server.url), run.params, Needs([0, 0.7]))
+        assert bool(arguments.deviations) == run.allow_deviation, run.model
+
+
+@pytest.fixture
+def cluster(server):
+    """A scheduler's address, and two workers that have a key which the client lacks."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    here = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    here += ["--scheduler-file", str(Path("scheduler.json").resolve())]
+    dask = [sys.executable, "-m", "dask"]
+    processes = [subprocess.Popen([*dask, "scheduler", *here, "--port", "0"], **quiet)]
+    try:
+        for name in ("one", "two"):
+            Path(name).mkdir()
+            worker = [*dask, "worker", *here, "--nthreads", "1", "--no-nanny"]
+            environment = os.environ | {"WORKERS_KEY": f"key-of-{name}"}
+            processes.append(subprocess.Popen(worker, cwd=name, env=environment, **quiet))
+        wait_until(lambda: Path("scheduler.json").exists() and Path("scheduler.json").read_text())
+        address = read_json("scheduler.json")["address"]
+        from distributed import Client
+
+        with Client(address) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_sweep_on_two_dask_workers_survives_the_loss_of_one(server, cluster):
+    address, workers = cluster
+    command = sweep(f"""
+        defaults: {{api_base: "{server.url}", api_key_env: WORKERS_KEY, events: marriage}}
+        models: [{{model: server/a}}, {{model: server/b}}]
+    """)
+
+    def calls_of(name):
+        return sum(call.headers["authorization"].endswith(name) for call in server.calls)
+
+    server.script = lambda call: asyncio.sleep(0.02)
+    with start(f"{command} --scheduler {address}") as client:
+        wait_until(lambda: calls_of("one") >= 40)
+        workers[0].kill()
+        said = client.communicate(timeout=120)
+    assert client.returncode == 0, said
+    assert 600 <= len(server.calls) <= 615
+    assert read_json("results/server-a/provenance.json")["total"]["calls"] == 300
+
+    os.environ["WORKERS_KEY"] = "key-of-the-client"
+    cli(f"{command} --out clean")
+    for name in ("server-a", "server-b"):
+        assert ratings_file(f"results/{name}") == ratings_file(f"clean/{name}")
+
+    shutil.rmtree("results")
+    server.script = biller = Biller()
+    command = sweep(f"""
+        models:
+          - {{model: server/a, api_base: "{server.url}", price: "1,10"}}
+          - {{model: server/b, api_base: "{server.url}", price: "1,10", api_key_env: UNSET}}
+    """)
+    result = cli(f"{command} --scheduler {address} --max-cost 1", code=3)
+    assert states(result) == {"server-a": "unfinished", "server-b": "refused"}
+    assert 0.9 < biller.total <= 1
