@@ -12,8 +12,8 @@ _SWITCHES = {
     "LITELLM_OFFLINE_MODE": "true",
     # Otherwise litellm loads a .env from beside its own installation.
     "LITELLM_MODE": "PRODUCTION",
-    # Its connection pool would silently cap --concurrency.
-    "AIOHTTP_CONNECTOR_LIMIT": "0",
+    # Its connection pool would silently cap --concurrency. A total of 0 would mean 100.
+    "AIOHTTP_CONNECTOR_LIMIT": "100000",
     "AIOHTTP_CONNECTOR_LIMIT_PER_HOST": "0",
 }
 
