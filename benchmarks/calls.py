@@ -71,7 +71,7 @@ class Bench:
         return self.measure([sys.executable, "-m", "bfi_adapt", *run, "--out", "run", *options])
 
     def requests_of(self, options: Sequence[str]) -> str:
-        self.ours("server/0", *options)
+        self.ours("server/after-0", *options)
         [log] = self.last_folder.glob("run/calls/*.jsonl")
         calls = map(json.loads, log.read_text().splitlines()[1:])
         return "".join(json.dumps(call["request"]) + "\n" for call in calls)
@@ -81,7 +81,7 @@ class Bench:
         return self.measure(command, requests)
 
     def lm_eval(self, requests: str) -> Measure:
-        model = f"model=0,base_url={self.url}/chat/completions,num_concurrent={IN_FLIGHT}"
+        model = f"model=after-0,base_url={self.url}/chat/completions,num_concurrent={IN_FLIGHT}"
         command = [self.peers_python, "-m", "lm_eval", "--model", "local-chat-completions"]
         command += ["--model_args", model, "--apply_chat_template", "--tasks", "requests"]
         command += ["--include_path", str(HERE / "peers"), "--log_samples", "--output_path", "out"]
@@ -101,10 +101,10 @@ def heading(*cells: str) -> None:
 def cpu_per_call(bench: Bench) -> None:
     sizes = [(options, bench.requests_of(options)) for options in (FEW, MANY)]
     clients: dict[str, Callable[[list[str], str], Measure]] = {
-        "bfi-adapt, `server/`": lambda options, _: bench.ours("server/0", *options),
+        "bfi-adapt, `server/`": lambda options, _: bench.ours("server/after-0", *options),
         "lm-evaluation-harness": lambda _, requests: bench.lm_eval(requests),
         "a bare litellm loop": lambda _, r: bench.script(sys.executable, "bare_litellm.py", r),
-        "bfi-adapt, `openai/`": lambda options, _: bench.ours("openai/0", *options),
+        "bfi-adapt, `openai/`": lambda options, _: bench.ours("openai/after-0", *options),
         "Inspect": lambda _, r: bench.script(bench.peers_python, "inspect_task.py", r),
     }
     results: dict[str, list[list[Measure]]] = {name: [] for name in clients}
@@ -128,7 +128,7 @@ def cpu_per_call(bench: Bench) -> None:
 def throughput(bench: Bench) -> None:
     heading("`--concurrency`", "Most in flight", "Seconds", "Ideal", "Ratio")
     for concurrency in (64, 700):
-        result = bench.ours("server/1", "--concurrency", str(concurrency))
+        result = bench.ours("server/after-1", "--concurrency", str(concurrency))
         ideal = result.calls / concurrency
         figures = (f"{result.wall:.1f}", f"{ideal:.1f}", f"{result.wall / ideal:.2f}")
         row(concurrency, result.most_in_flight, *figures)
@@ -143,10 +143,10 @@ def scaling(bench: Bench) -> None:
     regions = "".join(f"  R{number}: Region {number}\n" for number in range(45))
     personas.write_text(personas.read_text().replace("regions:\n", f"regions:\n{regions}"))
 
-    start = bench.ours("server/0", *FEW)
+    start = bench.ours("server/after-0", *FEW)
     heading("Personas", "Calls", "CPU ms per call", "Peak MB")
     for count, options in ((100, []), (1000, ["--study", str(study)])):
-        result = bench.ours("server/0", *options)
+        result = bench.ours("server/after-0", *options)
         cost = 1000 * (result.cpu - start.cpu) / (result.calls - start.calls)
         row(f"{count:,}", f"{result.calls:,}", f"{cost:.2f}", f"{result.megabytes:.0f}")
 

@@ -1,6 +1,6 @@
 """An OpenAI-compatible server on loopback that answers after a fixed delay.
 
-The model's name is the delay in seconds. It prints its port, then serves until it is ended.
+The model `after-1` waits one second. It prints its port, then serves until it is ended.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ def main() -> None:
         counts["calls"] += 1
         counts["in_flight"] += 1
         counts["most_in_flight"] = max(counts["most_in_flight"], counts["in_flight"])
-        await asyncio.sleep(float(body["model"]))
+        await asyncio.sleep(float(body["model"].removeprefix("after-")))
         counts["in_flight"] -= 1
         is_sheet = "Here are the statements" in json.dumps(body["messages"][-1])
         message = {"role": "assistant", "content": SHEET if is_sheet else REFLECTION}

@@ -14,7 +14,7 @@ async def send_all(url: str, requests: list[dict[str, object]], concurrency: int
     async def work() -> None:
         for request in queue:
             await litellm.acompletion(
-                model="openai/0",
+                model="openai/after-0",
                 api_base=url,
                 messages=request["messages"],
                 temperature=request["temperature"],

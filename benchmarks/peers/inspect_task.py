@@ -14,7 +14,7 @@ if __name__ == "__main__":
     samples = [Sample(input=request["messages"], target="44.") for request in requests]
     eval(
         Task(dataset=samples, scorer=includes()),
-        model="openai-api/bench/0",
+        model="openai-api/bench/after-0",
         model_base_url=url,
         max_connections=int(concurrency),
         display="none",

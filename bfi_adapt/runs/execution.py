@@ -120,7 +120,7 @@ class Execution:
             while True:
                 await asyncio.sleep(_SECONDS_BETWEEN_DRAWINGS)
                 self._progress.draw()
-                if monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                if monotonic() - saved_at > _SECONDS_BETWEEN_SAVES or self._recorder.is_full:
                     self._save()
                     saved_at = monotonic()
         except BfiAdaptError as error:

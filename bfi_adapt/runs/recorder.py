@@ -10,6 +10,8 @@ from bfi_adapt.runs.provenance import LogSummary, Provenance, Retry, now
 from bfi_adapt.runs.reflections import Reflection, update_reflections
 from bfi_adapt.runs.shard import WHOLE
 
+_MOST_UNSAVED_SHEETS = 2000
+
 
 class Recorder:
     """`sheets` holds what this process has finished."""
@@ -23,6 +25,11 @@ class Recorder:
         self._saved_logs: dict[str, LogSummary] = {}
         for log in plan.history.summaries.values():
             self.deviations.update(log.deviations)
+
+    @property
+    def is_full(self) -> bool:
+        """Reflections are held in memory only until they are saved."""
+        return len(self._unsaved) >= _MOST_UNSAVED_SHEETS
 
     def add(self, outcome: Outcome) -> None:
         key = outcome.sheet.key
