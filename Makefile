@@ -33,6 +33,8 @@ check: $(INSTALLED)
 
 bench: $(INSTALLED) $(PEERS)/.installed
 	$(BIN)/python benchmarks/calls.py $(PEERS)/bin/python
+	$(BIN)/python benchmarks/scoring.py
+	$(BIN)/python benchmarks/calibration.py
 
 install: $(INSTALLED)
 

@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.request import urlopen
 
+from tables import heading, peak_megabytes, row
+
 HERE = Path(__file__).resolve().parent
 IN_FLIGHT = "64"
 ROUNDS = 3
@@ -62,7 +64,7 @@ class Bench:
             sys.exit(f"{command} failed:\n{(folder / 'output').read_text()[-3000:]}")
         with urlopen(f"{self.root}/counts") as response:
             counts = json.load(response)
-        megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        megabytes = peak_megabytes(usage)
         cpu = usage.ru_utime + usage.ru_stime
         return Measure(wall, cpu, megabytes, counts["calls"], counts["most_in_flight"])
 
@@ -86,16 +88,6 @@ class Bench:
         command += ["--model_args", model, "--apply_chat_template", "--tasks", "requests"]
         command += ["--include_path", str(HERE / "peers"), "--log_samples", "--output_path", "out"]
         return self.measure(command, requests)
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def cpu_per_call(bench: Bench) -> None:

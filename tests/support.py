@@ -75,6 +75,21 @@ def ratings_of(row):
     return [int(row[f"q{number}"]) for number in range(1, 45)]
 
 
+def write_sheets(sheets, facts=None):
+    """`sheets` maps a persona and an event to raw ratings, and `facts` a persona to more cells."""
+    records = [
+        {"persona": persona, "event": event, "condition": "main" if event else "baseline"}
+        | (facts[persona] if facts else {})
+        | {f"q{number}": rating for number, rating in enumerate(ratings, 1)}
+        for (persona, event), ratings in sheets.items()
+    ]
+    with Path("ratings.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, records[0])
+        writer.writeheader()
+        writer.writerows(records)
+    return "ratings.csv"
+
+
 def read_json(path):
     return json.loads(Path(path).read_text())
 

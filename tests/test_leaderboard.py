@@ -1,3 +1,5 @@
+import csv
+import io
 import shutil
 from pathlib import Path
 
@@ -59,6 +61,7 @@ def test_full_runs_are_ranked_and_the_others_set_apart():
         "kappa": 0.862,
         "dcr": 0.811,
         "direction_agreement": 0.593,
+        "pooled": {"bfi_adapt": 0.113, "kappa": 0.906, "dcr": 0.606},
     }
 
 
@@ -78,6 +81,15 @@ def test_leaving_out_a_hard_event_earns_no_rank(dropped, rank):
     gone = [line for line in lines if ",divorce," in line][:dropped]
     path.write_text("".join(line for line in lines if line not in gone))
     assert standing()["b-human"][0] == rank
+
+
+def test_each_row_says_how_far_to_trust_it():
+    score = cli_json("score results/b-human")
+    [best, *_] = csv.DictReader(io.StringIO(cli("leaderboard --format csv").stdout))
+    assert [float(best[f"bfi_adapt_{end}"]) for end in ("low", "high")] == score["intervals"][
+        "bfi_adapt"
+    ]
+    assert f"* {score['specificity']:+.3f}" in cli("leaderboard").stdout
 
 
 def test_equal_runs_share_a_rank():

@@ -8,20 +8,19 @@ from tests.support import DATA, refused
 
 LINES = (DATA / "grid.csv").read_text().splitlines()
 CLEAN = "\n".join([*LINES[:30], next(line for line in LINES if "unreadable" in line)]) + "\n"
-HEADER, BODY = CLEAN.split("\n", 1)
 
 FORMS = {
-    "semicolons": CLEAN.replace(",", ";"),
-    "columns_reordered": "".join(",".join(line.split(",")[::-1]) + "\n" for line in CLEAN.splitlines()),
-    "tabs": CLEAN.replace(",", "\t"),
-    "spaces": CLEAN.replace(",", " , "),
-    "bom_and_crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
-    "upper_header": f"{HEADER.upper()}\n{BODY}",
-    "title": f"Wave 1, final\n,,,\n{CLEAN}",
-    "empty_rows": CLEAN.replace("\n", "\n\n,,,,\n"),
-    "floats": re.sub(r",(\d)\b", r",\1.0", CLEAN),
-    "decimal_commas": re.sub(r";(\d)\b", r";\1,0", CLEAN.replace(",", ";")),
-    "r": re.sub(r"(?m)^(?=.)", '"",', re.sub(r"(?m),(?=,|$)", ",NA", re.sub(r"([A-Za-z]\w*)", r'"\1"', CLEAN))),
+    "semicolons": lambda text: text.replace(",", ";"),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "spaces": lambda text: text.replace(",", " , "),
+    "bom_and_crlf": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "upper_header": lambda text: re.sub(r"\A.*", lambda header: header[0].upper(), text),
+    "title": lambda text: f"Wave 1, q1 to q44\n,,,\n{text}",
+    "empty_rows": lambda text: text.replace("\n", "\n\n,,,,\n"),
+    "columns_reordered": lambda text: re.sub(r".+", lambda row: ",".join(row[0].split(",")[::-1]), text),
+    "floats": lambda text: re.sub(r",(\d)\b", r",\1.0", text),
+    "decimal_commas": lambda text: re.sub(r";(\d)\b", r";\1,0", text.replace(",", ";")),
+    "r": lambda text: re.sub(r"(?m)^(?=.)", '"",', re.sub(r"(?m),(?=,|$)", ",NA", re.sub(r"([A-Za-z]\w*)", r'"\1"', text))),
 }  # fmt: skip
 
 
@@ -34,7 +33,7 @@ def saved(text):
 def test_a_saved_form_reads_as_the_clean_one(form):
     clean = read_ratings(saved(CLEAN))
     assert len(clean) == 30
-    assert read_ratings(saved(FORMS[form])) == clean
+    assert read_ratings(saved(FORMS[form](CLEAN))) == clean
 
 
 @pytest.mark.parametrize(
@@ -50,6 +49,8 @@ def test_a_saved_form_reads_as_the_clean_one(form):
         (",graduation,", ",,", "row 3, column event: expected an event for main"),
         (",graduation,", ",graduating,", "no event 'graduating'; did you mean graduation?"),
         (",graduation,", ",Graduation,", "both 'Graduation' and 'graduation'"),
+        ("M_Eur_P1,", "m_eur_p1,", "one persona both 'M_Eur_P1' and 'm_eur_p1'"),
+        ("Male", "Female", "column gender: M_Eur_P1 is both 'Female' and 'Male'"),
         (",q44", "", "the column q44 is missing"),
         ("persona,", "person,", "the column persona is missing"),
     ],

@@ -5,12 +5,11 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
-from bfi_adapt.ratings.grid import items_of, keyed
+from bfi_adapt.ratings.grid import keyed, trait_items
 from bfi_adapt.study.study import load_study
 from tests.support import DATA, cli, cli_json, edit, refused
 
@@ -68,7 +67,7 @@ def test_priors_are_the_papers(study):
 def test_the_key_gives_personallms_trait_sums(study, reference_data):
     sheets = pd.read_csv(reference_data / "personallm_bfi44.csv")
     ratings = keyed(sheets[[f"q{n}" for n in range(1, 45)]].to_numpy(), study.inventory)
-    sums = np.array([ratings[:, items_of(t, study.inventory)].sum(axis=1) for t in "EACNO"]).T
+    sums = ratings @ trait_items(study.inventory).T
     assert sums.size == 3200
     assert (sums == sheets[[f"authors_sum_{trait}" for trait in "EACNO"]].to_numpy()).all()
 

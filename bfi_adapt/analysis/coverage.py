@@ -15,15 +15,9 @@ class Coverage:
     """`label` is "pilot" or "partial" for a run that is not full."""
 
     n_units: int
-    n_personas: int
-    n_events: int
-    grid_personas: int
-    grid_events: int
+    grid_units: int
+    lacks_personas: bool
     label: str | None
-
-    @property
-    def grid_units(self) -> int:
-        return self.grid_personas * self.grid_events
 
     @classmethod
     def of(cls, grid: Grid, study: Study) -> "Coverage":
@@ -38,9 +32,7 @@ class Coverage:
         is_pilot = asked == set(study.factors.pilot_ids()) != planned
         return cls(
             n_units=int(per_event.sum()),
-            n_personas=int(grid.is_unit.any(axis=1).sum()),
-            n_events=int((per_event > 0).sum()),
-            grid_personas=n_personas,
-            grid_events=len(grid.events),
+            grid_units=n_personas * len(grid.events),
+            lacks_personas=len(asked) < n_personas,
             label="pilot" if is_pilot else None if is_full else "partial",
         )

@@ -1,6 +1,7 @@
 """Ranks the runs that can be compared, and sets the others apart."""
 
 import csv
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -60,14 +61,25 @@ def rank_runs(scores: Mapping[str, Score]) -> list[Entry]:
 
 
 def published_rows() -> list[dict[str, Any]]:
-    """The paper's Table 2, best first."""
+    """The paper's Tables 2 and 13, best first."""
     with bundled("configs/published.csv").open(encoding="utf-8", newline="") as file:
         rows: list[dict[str, Any]] = [
             {
                 "model": row["model"],
                 **{name: float(row[name]) for name in ("bfi_adapt", "kappa", "dcr")},
                 "direction_agreement": round(float(row["direction_agreement_pct"]) / 100, 3),
+                "pooled": {
+                    name: float(row[f"pooled_{name}"]) for name in ("bfi_adapt", "kappa", "dcr")
+                }
+                if row["pooled_kappa"]
+                else None,
             }
             for row in csv.DictReader(file)
         ]
     return sorted(rows, key=lambda row: -row["bfi_adapt"])
+
+
+def published_correlation(rows: list[dict[str, Any]]) -> float:
+    """Pearson's r of kappa and DCR over the paper's 11 API models, the ones with pooled scores."""
+    rows = [row for row in rows if row["pooled"]]
+    return statistics.correlation([row["kappa"] for row in rows], [row["dcr"] for row in rows])

@@ -5,49 +5,78 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bfi_adapt.analysis import agreement
-from bfi_adapt.analysis.matches import directions, match_statistics
-from bfi_adapt.ratings.grid import Grid, Ints, items_of
+from bfi_adapt.analysis.agreement import Agreement
+from bfi_adapt.analysis.changes import Changes
+from bfi_adapt.analysis.diagnostics.demographic import strata_sd
+from bfi_adapt.analysis.diagnostics.direction import direction_of
+from bfi_adapt.analysis.significance import match_statistics
 from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.study import Study
 
+# The paper names the regimes of the kappa-DCR plane, but gives no cut-offs. These are ours.
+_NOISY_BELOW_KAPPA = 0.4
+_STILL_BELOW_SHARE = 0.05
+_ADAPTER_FROM_DCR = 0.65
 
-def pair_statistics(grid: Grid, study: Study) -> tuple[pd.DataFrame, Ints]:
-    """One row and one count table per pair. An event without units has neither."""
-    rows, tables = [], []
-    for column, event in enumerate(grid.events):
-        units = grid.is_unit[:, column]
-        for trait in TRAITS if units.any() else ():
-            items = items_of(trait, study.inventory)
-            before, after = grid.baseline[units][:, items], grid.after[units, column][:, items]
-            prior = study.events[event].prior(trait)
-            tables.append(agreement.count_table(before, after))
-            rows.append(
-                {"event": event, "trait": trait, "prior": prior, "n": len(before)}
-                | _of_items(tables[-1], prior)
-                | _of_personas(after - before, prior, study.threshold)
+
+def pair_statistics(changes: Changes, study: Study) -> pd.DataFrame:
+    """One row per pair, in the study's order. An event without units has none."""
+    rows = []
+    for column, event in enumerate(changes.events):
+        units = changes.is_unit[:, column]
+        spread_of_strata = strata_sd(changes, column)
+        for position, trait in enumerate(TRAITS):
+            prior = int(changes.priors[column, position])
+            row: dict[str, Any] = {
+                "event": event,
+                "trait": trait,
+                "prior": prior,
+                "n": int(units.sum()),
+            }
+            row |= _of_items(Agreement(changes.tables[:, column, position].sum(axis=0)), prior)
+            row |= _of_personas(changes, column, position)
+            row["strata_sd"] = spread_of_strata[position]
+            row["direction"] = direction_of(
+                study.events[event].priors.get(trait),
+                *(row[f"share_{kind}"] for kind in ("up", "down", "moved")),
             )
+            rows.append(row)
     pairs = pd.DataFrame(rows).astype({"score": float, "n_match": "Int64"})
     tested = pairs[(pairs.prior != 0) & (pairs.n_moved > 0)]
-    return pairs.join(match_statistics(tested.n_match, tested.n_moved)), np.array(tables)
+    return pairs.join(match_statistics(tested.n_match, tested.n_moved))
 
 
-def _of_items(table: Ints, prior: int) -> dict[str, Any]:
-    up, down = agreement.rises_and_falls(table)
+def _of_items(items: Agreement, prior: int) -> dict[str, Any]:
     return {
-        "kappa": float(agreement.kappa(table)),
-        "dcr": float(agreement.dcr(table)),
-        "n_up": int(up),
-        "n_down": int(down),
-        "score": float(agreement.pair_score(table, prior)) if prior else None,
+        "kappa": float(items.kappa),
+        "dcr": float(items.dcr),
+        "n_up": int(items.up),
+        "n_down": int(items.down),
+        "score": float(items.score(prior)) if prior else None,
+        "regime": _regime(items),
     }
 
 
-def _of_personas(item_changes: Ints, prior: int, threshold: float) -> dict[str, Any]:
-    moves = directions(item_changes.sum(axis=1), item_changes.shape[1], threshold)
+def _regime(items: Agreement) -> str:
+    if items.kappa < _NOISY_BELOW_KAPPA:
+        return "noisy"
+    if (items.up + items.down) / items.n_ratings < _STILL_BELOW_SHARE:
+        return "stable non-adapter"
+    return "stable adapter" if items.dcr >= _ADAPTER_FROM_DCR else "idiosyncratic"
+
+
+def _of_personas(changes: Changes, column: int, position: int) -> dict[str, Any]:
+    cells = changes.is_unit[:, column], column, position
+    sums, moves = changes.sums[cells], changes.moves[cells]
+    n_items, prior = changes.n_items[position], changes.priors[column, position]
+    lower, upper = np.quantile(sums, [0.25, 0.75], method="lower")
     return {
-        "mean_change": item_changes.sum() / item_changes.size,
+        "mean_change": sums.sum() / (n_items * len(sums)),
+        "share_up": (sums > 0).mean(),
+        "share_down": (sums < 0).mean(),
         "n_moved": np.count_nonzero(moves),
-        "share_moved": np.count_nonzero(moves) / len(moves),
+        "share_moved": (moves != 0).mean(),
         "n_match": np.count_nonzero(moves == prior) if prior else None,
+        "sd": sums.std() / n_items if len(sums) > 1 else np.nan,
+        "iqr": (upper - lower) / n_items if len(sums) > 1 else np.nan,
     }

@@ -1,26 +1,35 @@
 """A run's score: the BFI-Adapt composite and all that is reported with it."""
 
-import hashlib
-import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from bfi_adapt.analysis import agreement
+from bfi_adapt.analysis import caveats
+from bfi_adapt.analysis.agreement import Agreement, strength
+from bfi_adapt.analysis.changes import Changes
 from bfi_adapt.analysis.coverage import Coverage
+from bfi_adapt.analysis.diagnostics.demographic import (
+    demographic_shape,
+    gender_columns,
+    group_tests,
+)
+from bfi_adapt.analysis.diagnostics.direction import DIRECTIONS, cross_event_tests, magnitude
+from bfi_adapt.analysis.diagnostics.existence import existence
+from bfi_adapt.analysis.diagnostics.individual import individual_shape
+from bfi_adapt.analysis.headline import RANGES, estimates, headline
+from bfi_adapt.analysis.missing_values import number, records
 from bfi_adapt.analysis.pairs import pair_statistics
-from bfi_adapt.analysis.quality import SMALLEST_PERSONA_GAP, persona_gap
+from bfi_adapt.analysis.quality import answer_quality, persona_gap
+from bfi_adapt.analysis.resampling import Interval, intervals
+from bfi_adapt.analysis.rules import Rules
+from bfi_adapt.analysis.specificity import specificity_p
 from bfi_adapt.errors import InputError
-from bfi_adapt.ratings.grid import Grid, Ints
+from bfi_adapt.ratings.grid import Grid, scored_sheets
 from bfi_adapt.ratings.sheet import Sheet
-from bfi_adapt.study.fields import TRAITS
-from bfi_adapt.study.study import Study
-
-# Raised whenever the same ratings would get another score.
-SCORER_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,7 @@ class Origin:
     n_truncated_reflections: int | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Score:
     """The attributes are the keys of `score --format json`. An undefined value is None."""
 
@@ -46,121 +55,106 @@ class Score:
     n_personas: int
     n_events: int
     coverage: float
-    missing_sheets: dict[str, int]
-    n_truncated_reflections: int | None
+
     bfi_adapt: float | None
+    blind: float | None
+    specificity: float | None
+    specificity_p: float | None
+    verdict: str
     kappa: float | None
     dcr: float | None
     direction_agreement: float | None
     match_rate: float | None
-    changed_share: float
+    changed_share: float | None
+    intervals: dict[str, Interval]
     pooled: dict[str, float | None]
-    match_rate_by_event: dict[str, float | None] = field(repr=False)
-    match_rate_by_trait: dict[str, float | None] = field(repr=False)
+    match_rate_by_event: dict[str, float | None]
+    match_rate_by_trait: dict[str, float | None]
+
+    existence: dict[str, Any]
+    direction_counts: dict[str, int]
+    magnitude: dict[str, float | None]
+    cross_event_tests: list[dict[str, Any]]
+    demographic_shape: dict[str, Any]
+    individual_shape: dict[str, Any]
+
+    missing_sheets: dict[str, int]
+    n_truncated_reflections: int | None
     persona_gap: dict[str, float | None]
+    quality: dict[str, Any]
     warnings: list[str]
-    pairs: pd.DataFrame = field(repr=False)
+    pairs: pd.DataFrame
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON's content."""
-        pairs = self.pairs.astype(object).where(self.pairs.notna(), None).to_dict("records")
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {"pairs": pairs}
+        content = {each.name: getattr(self, each.name) for each in fields(self)}
+        return content | {"pairs": records(self.pairs)}
+
+    def __repr__(self) -> str:
+        shown = ("model", "labels", "n_units", "bfi_adapt", "specificity", "verdict")
+        return f"Score({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
 
-def score_sheets(sheets: Iterable[Sheet], study: Study, origin: Origin) -> Score:
-    grid = Grid.of(sheets, study)
-    missing = dict(sorted(Counter(sheet.status for sheet in grid.missing).items()))
+def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score:
+    study, scored = rules.study, scored_sheets(sheets)
+    grid = Grid.of(scored, study)
+    missing = dict(sorted(Counter(sheet.status for sheet in scored if not sheet.ratings).items()))
     if not grid.is_unit.any():
         raise InputError(
             "nothing to score: no persona has both a valid baseline and a valid sheet after an"
-            f" event{f' (missing sheets: {_listed(missing)})' if missing else ''}"
+            f" event{f' (missing sheets: {caveats.listed(missing)})' if missing else ''}"
         )
-    pairs, tables = pair_statistics(grid, study)
-    scored = pairs[pairs.prior != 0]
-    direction_agreement = _mean(
-        pd.Series(agreement.follows_prior(tables, pairs.prior))[scored.index]
-    )
-    coverage, gaps = Coverage.of(grid, study), persona_gap(grid, study)
-    n_moved = int(scored.n_moved.sum())
+    changes, coverage = Changes.of(grid, study), Coverage.of(grid, study)
+    values, p_value = estimates(changes), specificity_p(changes)
+    gender_tests, region_tests = group_tests(changes, "gender"), group_tests(changes, "region")
+    pairs = gender_columns(pair_statistics(changes, study), gender_tests)
+    quality, gaps = answer_quality(grid, scored, study), persona_gap(grid, study)
     return Score(
         model=origin.model,
         labels=[*origin.labels, *filter(None, [coverage.label])],
         protocol=origin.protocol,
-        signature=signature(study),
+        signature=rules.signature,
         n_units=coverage.n_units,
-        n_personas=coverage.n_personas,
-        n_events=coverage.n_events,
+        n_personas=len(changes.personas),
+        n_events=len(changes.events),
         coverage=coverage.n_units / coverage.grid_units,
-        missing_sheets=missing,
-        n_truncated_reflections=origin.n_truncated_reflections,
-        bfi_adapt=_mean(scored.score),
-        kappa=_mean(scored.kappa),
-        dcr=_mean(scored.dcr),
-        direction_agreement=direction_agreement,
-        match_rate=int(scored.n_match.sum()) / n_moved if n_moved else None,
-        changed_share=float((pairs.n_up + pairs.n_down).sum() / tables.sum()),
-        pooled=_pooled(tables.sum(axis=0), direction_agreement),
+        **values,
+        specificity_p=p_value,
+        verdict=caveats.verdict(values["bfi_adapt"], p_value),
+        intervals=intervals(changes, rules.resample, partial(headline, changes), RANGES),
+        pooled=_pooled(changes, values["direction_agreement"]),
         match_rate_by_event=_match_rates(pairs, "event"),
         match_rate_by_trait=_match_rates(pairs, "trait"),
+        existence=existence(pairs),
+        direction_counts={name: int((pairs.direction == name).sum()) for name in DIRECTIONS},
+        magnitude=magnitude(changes),
+        cross_event_tests=cross_event_tests(changes),
+        demographic_shape=demographic_shape(pairs, gender_tests, region_tests),
+        individual_shape=individual_shape(pairs, grid, study),
+        missing_sheets=missing,
+        n_truncated_reflections=origin.n_truncated_reflections,
         persona_gap=gaps,
+        quality=quality,
         warnings=[
             *origin.warnings,
-            *_warnings(coverage, missing, gaps, has_priors=len(scored) > 0),
+            *caveats.sample_warnings(coverage, changes, sum(s.key.repeat > 1 for s in sheets)),
+            *caveats.quality_warnings(quality, missing, gaps, len(grid.personas)),
         ],
         pairs=pairs,
     )
 
 
-def signature(study: Study) -> str:
-    """Equal for two scores that were computed by the same rules."""
-    priors = {name: [event.prior(t) for t in TRAITS] for name, event in study.events.items()}
-    key = [[item.trait, item.reversed] for item in study.inventory.items.values()]
-    return (
-        f"priors:{_digest(priors)}|key:{_digest(key)}"
-        f"|threshold:{study.threshold:g}|scorer:{SCORER_VERSION}"
-    )
+def pooled_composite(kappa: float, dcr: float, direction_agreement: float) -> float:
+    return float(strength(kappa, dcr)) * direction_agreement
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
-
-
-def _mean(values: "pd.Series[Any]") -> float | None:
-    return float(values.mean()) if values.notna().any() else None
+def _pooled(changes: Changes, agreement: float | None) -> dict[str, float | None]:
+    everything = Agreement(changes.tables.sum(axis=(0, 1, 2)))
+    kappa, dcr = float(everything.kappa), float(everything.dcr)
+    composite = None if agreement is None else pooled_composite(kappa, dcr, agreement)
+    return {"kappa": kappa, "dcr": dcr, "bfi_adapt": composite}
 
 
 def _match_rates(pairs: pd.DataFrame, by: str) -> dict[str, float | None]:
-    return {str(name): _mean(group.match_rate) for name, group in pairs.groupby(by, sort=False)}
-
-
-def _pooled(table: Ints, direction_agreement: float | None) -> dict[str, float | None]:
-    strength = float(agreement.strength(table))
-    return {
-        "kappa": float(agreement.kappa(table)),
-        "dcr": float(agreement.dcr(table)),
-        "bfi_adapt": None if direction_agreement is None else strength * direction_agreement,
-    }
-
-
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
-
-
-def _warnings(
-    coverage: Coverage, missing: dict[str, int], gaps: dict[str, float | None], *, has_priors: bool
-) -> Iterator[str]:
-    if coverage.label:
-        yield (
-            f"This is a partial run, scored on {coverage.n_units:,} of the study's"
-            f" {coverage.grid_units:,} units. Its score is not comparable with a full run's:"
-            " with fewer personas, noise alone scores higher."
-        )
-    if missing:
-        yield f"Missing sheets are left out, with the units that need them: {_listed(missing)}."
-    if not has_priors:
-        yield "None of these events has a prior, so there is no composite."
-    if weak := [t for t, gap in gaps.items() if gap is not None and gap < SMALLEST_PERSONA_GAP]:
-        yield (
-            f"The very high and very low personas differ by less than {SMALLEST_PERSONA_GAP} at"
-            f" baseline on {', '.join(weak)}: there the model is not playing the persona."
-        )
+    rates = pairs.groupby(by, sort=False).match_rate.mean()
+    return {str(name): number(rate) for name, rate in rates.items()}

@@ -58,7 +58,7 @@ async def arun(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
 
 
 def load(path: AnyPath) -> Run:
-    """Opens a run folder or a ratings CSV."""
+    """Opens a run folder, a ratings CSV or a `full_results.json`."""
     return load_run(Path(path))
 
 

@@ -1,92 +1,93 @@
-"""Scoring one run, and every run in a folder."""
+"""Scoring one run, two runs side by side, and every run in a folder."""
 
-from functools import cache
+from dataclasses import replace
+from os import fspath
 from pathlib import Path
 
+from bfi_adapt.analysis.comparison import Comparison, Side, compare_sides
 from bfi_adapt.analysis.leaderboard import Leaderboard, published_rows, rank_runs
-from bfi_adapt.analysis.score import Origin, Score, score_sheets, signature
+from bfi_adapt.analysis.resampling import Resample
+from bfi_adapt.analysis.rules import Rules
+from bfi_adapt.analysis.score import Origin, Score, score_sheets
+from bfi_adapt.api.origin import origin_of, protocol_differences
 from bfi_adapt.api.running import AnyPath, load
-from bfi_adapt.errors import InputError
-from bfi_adapt.protocol.procedure import Procedure
+from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.runs.folder import RunFolder
-from bfi_adapt.runs.manifest import Manifest
-from bfi_adapt.runs.reflections import read_reflections
 from bfi_adapt.runs.run import Run
-from bfi_adapt.simulation import is_simulation
+from bfi_adapt.study.priors import load_priors, with_priors
 from bfi_adapt.study.study import Study, load_study
 
 
-def score(run: Run | AnyPath, *, study: AnyPath | None = None) -> Score:
-    """Scores a `Run`, a run folder or a ratings CSV, without a call.
+def score(
+    run: Run | AnyPath,
+    *,
+    priors: AnyPath | None = None,
+    resample: Resample = "persona",
+    study: AnyPath | None = None,
+) -> Score:
+    """Scores a `Run`, a run folder, a ratings CSV or a `full_results.json`, without a call.
 
-    The priors, key and threshold are those of `study`; by default the run's own, and for a bare
-    CSV the paper's.
+    The priors, key and threshold are those of `study`: by default the run's own, and for a bare
+    file the paper's. `priors` may be "paper", "released" or a file. Intervals come from
+    resampling each "persona", or each "type" of description.
     """
-    return _score(run if isinstance(run, Run) else load(run), _given(study))
+    return Scorer(priors, resample, study).score(run if isinstance(run, Run) else load(run))
 
 
-def leaderboard(folder: Path, *, study: Path | None = None) -> Leaderboard:
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    if RunFolder(folder).holds_a_run():
-        raise InputError(f"{folder} is one run; give the folder that holds the runs")
-    rules = _given(study)
-    scores, problems = {}, []
-    for path in sorted(folder.iterdir()):
+class Scorer:
+    """The scoring options, read once."""
+
+    def __init__(self, priors: AnyPath | None, resample: Resample, study: AnyPath | None) -> None:
+        if resample not in ("persona", "type"):
+            raise InputError(f"--resample: expected persona or type; found {resample!r}")
+        self._resample = resample
+        self._priors = load_priors(fspath(priors)) if priors else {}
+        self._priors_are_a_file = bool(priors) and Path(priors or "").is_file()
+        self._study = load_study(Path(study)) if study else None
+
+    def study_of(self, run: Run) -> Study:
+        study = self._study or run._study
+        return with_priors(study, self._priors, {sheet.key.event for sheet in run._sheets})
+
+    def score(self, run: Run) -> Score:
+        rules = Rules(self.study_of(run), self._resample)
+        origin = self._origin(run, rules)
         try:
-            if RunFolder(path).holds_a_run():
-                scores[path.name] = _score(load(path), rules)
-        except (InputError, OSError) as error:
-            problems.append(str(error))
-    return Leaderboard(rank_runs(scores), published_rows(), problems)
+            return score_sheets(run._sheets, rules, origin)
+        except InputError as error:
+            raise InputError(f"{run.path}: {error}") from None
 
+    def compare(self, first: Run, second: Run) -> Comparison:
+        """Both are scored by the first's rules."""
+        rules = Rules(self.study_of(first), self._resample)
+        sides = [
+            Side(str(run.path), run._sheets, self._origin(run, rules)) for run in (first, second)
+        ]
+        differences = protocol_differences(first._manifest, second._manifest)
+        comparison = compare_sides((sides[0], sides[1]), rules, differences)
+        if Rules(self.study_of(second), self._resample).signature != rules.signature:
+            comparison.warnings.append("The two studies score differently; the first's is used.")
+        return comparison
 
-def _given(study: AnyPath | None) -> Study | None:
-    return load_study(Path(study)) if study else None
+    def leaderboard(self, folder: Path) -> Leaderboard:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder")
+        if RunFolder(folder).holds_a_run():
+            raise InputError(f"{folder} is one run; give the folder that holds the runs")
+        scores, problems = {}, []
+        for path in sorted(folder.iterdir()):
+            try:
+                if RunFolder(path).holds_a_run():
+                    scores[path.name] = self.score(load(path))
+            except (InputError, OSError) as error:
+                problems.append(str(error))
+        return Leaderboard(rank_runs(scores), published_rows(), problems)
 
-
-@cache
-def _default_study() -> Study:
-    return load_study()
-
-
-def _score(run: Run, study: Study | None) -> Score:
-    manifest = run._manifest
-    study = study or (manifest.study if manifest else _default_study())
-    origin = _origin(manifest, study, run.path) if manifest else Origin()
-    try:
-        return score_sheets(run._sheets, study, origin)
-    except InputError as error:
-        raise InputError(f"{run.path}: {error}") from None
-
-
-def _origin(manifest: Manifest, rules: Study, path: Path) -> Origin:
-    """Labels each way in which a run departs from the paper's."""
-    procedure, default = manifest.procedure, _default_study()
-    labels, warnings = [], []
-    if is_simulation(manifest.model.name):
-        labels.append("simulation")
-        warnings.append("These answers are simulated. No language model gave them.")
-    if Procedure(default, manifest.ask, manifest.max_tokens).fingerprint != procedure.fingerprint:
-        labels.append(f"study {manifest.study.name}")
-    elif signature(rules) != signature(default):
-        labels.append(f"scoring of {rules.name}")
-    if manifest.ask != "joint":
-        labels.append(f"ask {manifest.ask}")
-    if Procedure(manifest.study, manifest.ask).fingerprint != procedure.fingerprint:
-        labels.append(f"max-tokens {manifest.max_tokens}")
-    if manifest.deviations:
-        labels.append("deviation")
-        warnings.append(f"The model broke the protocol: {'; '.join(manifest.deviations)}.")
-
-    folder = RunFolder(path if path.is_dir() else path.parent)
-    if len(model_ids := folder.read_provenance().total.model_ids) > 1:
-        warnings.append(f"The answers came from more than one model id: {', '.join(model_ids)}.")
-    cut_off = [reflection.truncated for reflection in read_reflections(folder.reflections)]
-    return Origin(
-        model=manifest.model.name,
-        protocol=procedure.fingerprint,
-        labels=labels,
-        warnings=warnings,
-        n_truncated_reflections=sum(cut_off) if cut_off else None,
-    )
+    def _origin(self, run: Run, rules: Rules) -> Origin:
+        origin, events = origin_of(run, rules), rules.study.events
+        unused = [
+            f"The priors of {name} are not used: there is no such event; {suggest(name, events)}"
+            for name in self._priors
+            if self._priors_are_a_file and not rules.study.find_event(name)
+        ]
+        return replace(origin, warnings=[*origin.warnings, *unused])

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from bfi_adapt.cli import options
-from bfi_adapt.cli.exits import FAILED, leave, reported, say
+from bfi_adapt.cli import options, results
+from bfi_adapt.cli.exits import reported, say
 from bfi_adapt.cli.help import GroupedCommand
 
 app = typer.Typer(
@@ -70,42 +70,8 @@ def run(
         run_command(**context.params)
 
 
-@app.command(cls=GroupedCommand)
-def score(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder or a ratings CSV.")],
-    study: options.ScoringStudy = None,
-    form: Annotated[Literal["table", "markdown", "json"], options.format_option()] = "table",
-    output: options.Output = None,
-) -> None:
-    """Score a run, without a call."""
-    with reported():
-        from bfi_adapt.api import scoring
-        from bfi_adapt.cli.output import emit_report
-        from bfi_adapt.report.score import score_document
-
-        result = scoring.score(run, study=study)
-        emit_report(score_document(result, str(run)), result.to_dict(), form, output)
-
-
-@app.command(cls=GroupedCommand)
-def leaderboard(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of runs.")] = Path(
-        "results"
-    ),
-    study: options.ScoringStudy = None,
-    form: Annotated[Literal["table", "markdown", "json"], options.format_option()] = "table",
-    output: options.Output = None,
-) -> None:
-    """Rank the runs in a folder, beside the paper's results."""
-    with reported():
-        from bfi_adapt.api import scoring
-        from bfi_adapt.cli.output import emit_report
-        from bfi_adapt.report.leaderboard import leaderboard_content, leaderboard_document
-
-        board = scoring.leaderboard(folder, study=study)
-        emit_report(leaderboard_document(board), leaderboard_content(board), form, output)
-        if board.problems:
-            leave(FAILED, "\n".join(f"Left out: {problem}" for problem in board.problems))
+for command in (results.score, results.compare, results.export, results.leaderboard):
+    app.command(cls=GroupedCommand)(command)
 
 
 @app.command(cls=GroupedCommand)
@@ -127,8 +93,7 @@ def personas(
         if form == "json":
             emit(as_json([dict(zip(header, row, strict=True)) for row in rows]))
         else:
-            table = Table("", header, rows, text_columns=header)
-            emit(as_csv(table) if form == "csv" else [table])
+            emit(as_csv(header, rows) if form == "csv" else [Table("", header, rows)])
 
 
 @app.command(cls=GroupedCommand)

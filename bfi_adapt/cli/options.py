@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -19,6 +19,14 @@ def format_option() -> Any:
     return typer.Option("--format", case_sensitive=False, help="How to write the result.")
 
 
+Format = Annotated[Literal["table", "markdown", "json", "csv"], format_option()]
+RunPath = Annotated[
+    Path, typer.Argument(metavar="RUN", help="A run folder, a ratings CSV or a full_results.json.")
+]
+RunsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of runs.")]
+Pairs = Annotated[
+    bool, _option("Options", "", "Add a row for each pair with a prior, with its tests.", "--pairs")
+]
 Output = Annotated[
     Path | None, _option("Options", "FILE", "Write to this file, not to standard output.")
 ]
@@ -124,6 +132,20 @@ Scheduler = Annotated[
     str | None, _option("Sweep", "ADDRESS", "Hand the sweep to the Dask cluster at this address.")
 ]
 
+Priors = Annotated[
+    str | None,
+    _option(
+        "Scoring",
+        "paper|released|FILE",
+        "Rescore with the paper's priors, those of its authors' released scorer, or a file's.",
+    ),
+]
+Resample = Annotated[
+    Literal["persona", "type"],
+    _option(
+        "Scoring", "persona|type", "What intervals resample: personas (default) or descriptions."
+    ),
+]
 ScoringStudy = Annotated[
     Path | None,
     _option("Scoring", "FILE", "Score with this study's priors, key and threshold.", "--study"),

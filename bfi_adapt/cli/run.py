@@ -10,7 +10,8 @@ import typer
 from bfi_adapt.cli.exits import BAD_INPUT, UNFINISHED, say
 from bfi_adapt.cli.output import emit
 from bfi_adapt.errors import InputError
-from bfi_adapt.report.document import NO_VALUE, Document, Note, Table
+from bfi_adapt.report.document import Document, Note, Table
+from bfi_adapt.report.numbers import NO_VALUE
 from bfi_adapt.runs.estimate import Estimate
 from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.folder import RunFolder
@@ -100,7 +101,8 @@ def _standings(sweep: Sweep, runner: SweepRunner) -> Table:
             counts = (statuses["ok"], statuses.total() - statuses["ok"], total.calls)
             figures = [*(f"{count:,}" for count in counts), _cost(total.cost_usd)]
         rows.append([name, state, *figures])
-    return Table("", ["Run", "State", "Sheets", "Missing", "Calls", "Cost"], rows, ["Run", "State"])
+    header = ["Run", "State", "Sheets", "Missing", "Calls", "Cost"]
+    return Table("", header, rows, number_columns=header[2:])
 
 
 def _estimates_document(estimates: dict[str, Estimate]) -> Document:
@@ -117,7 +119,8 @@ def _estimates_document(estimates: dict[str, Estimate]) -> Document:
         cost = dollars(sum(filter(None, costs))) + " + unknown" * (None in costs)
         tokens = [token_count(sum(tokens_in)), token_count(sum(tokens_out))]
         rows.append(["Total", f"{sum(calls):,}", *tokens, cost])
+    header = ["Run", "Calls", "Tokens in", "Tokens out", "Cost"]
     return [
-        Table("", ["Run", "Calls", "Tokens in", "Tokens out", "Cost"], rows, ["Run"]),
+        Table("", header, rows, number_columns=header[1:]),
         Note("This is what remains to do; no call was made. Tokens and cost are estimates."),
     ]

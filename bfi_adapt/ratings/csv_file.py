@@ -15,6 +15,7 @@ from bfi_adapt.ratings.sheet import (
     STATUSES,
     Sheet,
     SheetKey,
+    status_of,
 )
 from bfi_adapt.study.inventory import RATINGS
 
@@ -37,10 +38,14 @@ def write_ratings(file: TextIO, sheets: Iterable[Sheet]) -> None:
     writer.writerows(sheet.row() for sheet in sorted(sheets, key=lambda sheet: sheet.key))
 
 
+def check_size(path: Path) -> None:
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes")
+
+
 def read_ratings(path: Path) -> dict[SheetKey, Sheet]:
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{path} is over the limit of {LARGEST_FILE:,} bytes")
+        check_size(path)
         with path.open(encoding="utf-8-sig", newline="") as file:
             return _read_table(path, file)
     except OSError as error:
@@ -112,15 +117,15 @@ def _read_sheet(cells: dict[str, str]) -> Sheet:
     if _unless_blank(cells, "status"):
         status = _choice(cells, "status", STATUSES)
     else:
-        status = "ok" if all(ratings) else "unreadable" if given else "empty"
+        status = status_of(given)
     if status == "ok" and not all(ratings):
         raise _CellError(ITEM_COLUMNS[ratings.index(None)], "the status is ok, but this is empty")
 
     return Sheet(
         key=SheetKey(persona, event, condition, _count(cells, "repeat") or 1),
-        gender=cells.get("gender", ""),
-        region=cells.get("region", ""),
-        type=cells.get("type", ""),
+        gender=_unless_blank(cells, "gender"),
+        region=_unless_blank(cells, "region"),
+        type=_unless_blank(cells, "type"),
         status=status,
         ratings=given if status == "ok" else None,
         attempts=_count(cells, "attempts"),

@@ -1,6 +1,6 @@
 """Sheets as arrays, keyed and lined up by persona and event."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.ratings.sheet import Sheet
-from bfi_adapt.study.fields import TraitLetter
+from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.inventory import N_ITEMS, Inventory
 from bfi_adapt.study.study import Study
 
 Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+
+FACTORS = ("gender", "region", "type")
 
 
 def keyed(raw: Ints, inventory: Inventory) -> Ints:
@@ -22,32 +25,39 @@ def keyed(raw: Ints, inventory: Inventory) -> Ints:
     return np.where(is_reversed, 6 - raw, raw)
 
 
-def items_of(trait: TraitLetter, inventory: Inventory) -> Mask:
-    return np.array([item.trait == trait for item in inventory.items.values()])
+def trait_items(inventory: Inventory) -> Mask:
+    """Trait by item: which items belong to which trait."""
+    return np.array([[item.trait == t for item in inventory.items.values()] for t in TRAITS])
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The keyed `baseline` and `main` ratings of a run's first repeat.
+    """The keyed `baseline` and `main` ratings of a run's first repeat, by sorted persona.
 
-    A unit is a persona and an event with both sheets valid. Other cells hold no meaning.
+    Cells without a valid sheet hold no meaning. `factors` has each persona's gender, region and
+    type, which are empty where the ratings do not say.
     """
 
     personas: list[str]
-    types: list[str]
+    factors: dict[str, NDArray[np.str_]]
     events: list[str]
     baseline: Ints  # persona, item
     after: Ints  # persona, event, item
     has_baseline: Mask  # persona
-    is_unit: Mask  # persona, event
-    missing: list[Sheet]
+    has_after: Mask  # persona, event
+
+    @property
+    def is_unit(self) -> Mask:
+        """Persona by event: where both sheets are valid."""
+        return self.has_baseline[:, None] & self.has_after
 
     @classmethod
     def of(cls, sheets: Iterable[Sheet], study: Study) -> "Grid":
-        used = [s for s in sheets if s.key.repeat == 1 and s.key.condition in ("baseline", "main")]
-        types = dict(sorted((sheet.key.persona, sheet.type) for sheet in used))
-        rows = {persona: row for row, persona in enumerate(types)}
-        columns = _event_columns({sheet.key.event for sheet in used} - {""}, study)
+        used = sorted(scored_sheets(sheets), key=lambda sheet: sheet.key)
+        personas = _spelt_one_way({sheet.key.persona for sheet in used}, "persona")
+        rows = {persona: row for row, persona in enumerate(personas)}
+        events = _spelt_one_way({sheet.key.event for sheet in used} - {""}, "event")
+        columns = {name: _column_of(name, study) for name in events}
 
         baseline = np.zeros((len(rows), N_ITEMS), dtype=np.int64)
         after = np.zeros((len(rows), len(study.events), N_ITEMS), dtype=np.int64)
@@ -56,29 +66,47 @@ class Grid:
                 after[rows[sheet.key.persona], columns[sheet.key.event]] = sheet.ratings
             elif sheet.ratings:
                 baseline[rows[sheet.key.persona]] = sheet.ratings
-        has_baseline = baseline[:, 0] > 0
         return cls(
-            personas=list(types),
-            types=list(types.values()),
+            personas=personas,
+            factors={factor: _levels(used, personas, factor) for factor in FACTORS},
             events=list(study.events),
             baseline=keyed(baseline, study.inventory),
             after=keyed(after, study.inventory),
-            has_baseline=has_baseline,
-            is_unit=has_baseline[:, None] & (after[:, :, 0] > 0),
-            missing=[sheet for sheet in used if not sheet.ratings],
+            has_baseline=baseline[:, 0] > 0,
+            has_after=after[:, :, 0] > 0,
         )
 
 
-def _event_columns(names: set[str], study: Study) -> dict[str, int]:
-    """Where each event stands in the study. Its name may be in another letter case."""
-    spelt: dict[int, str] = {}
+def scored_sheets(sheets: Iterable[Sheet]) -> list[Sheet]:
+    return [s for s in sheets if s.key.repeat == 1 and s.key.condition in ("baseline", "main")]
+
+
+def _spelt_one_way(names: set[str], kind: str) -> list[str]:
+    spellings: dict[str, str] = {}
     for name in sorted(names):
-        event = study.find_event(name)
-        if event is None:
-            raise InputError(
-                f"the study has no event {name!r}; {suggest(name, study.events)}"
-                " (for ratings from another study, give it with --study)"
-            )
-        if (other := spelt.setdefault(list(study.events).index(event), name)) != name:
-            raise InputError(f"the ratings spell one event both {other!r} and {name!r}")
-    return {name: column for column, name in spelt.items()}
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            raise InputError(f"the ratings spell one {kind} both {other!r} and {name!r}")
+    return list(spellings.values())
+
+
+def _column_of(name: str, study: Study) -> int:
+    if event := study.find_event(name):
+        return list(study.events).index(event)
+    raise InputError(
+        f"the study has no event {name!r}; {suggest(name, study.events)}"
+        " (for other events, give --priors FILE or --study FILE)"
+    )
+
+
+def _levels(sheets: Sequence[Sheet], personas: list[str], factor: str) -> NDArray[np.str_]:
+    """A persona's level may stand on only some of its rows, and in any letter case."""
+    spellings: dict[str, str] = {}
+    levels: dict[str, str] = {}
+    for sheet in sheets:
+        if level := getattr(sheet, factor):
+            level = spellings.setdefault(level.casefold(), level)
+            if (other := levels.setdefault(sheet.key.persona, level)) != level:
+                raise InputError(
+                    f"column {factor}: {sheet.key.persona} is both {other!r} and {level!r}"
+                )
+    return np.array([levels.get(persona, "") for persona in personas], dtype=np.str_)

@@ -42,3 +42,8 @@ class Sheet:
         ratings = self.ratings or (None,) * len(ITEM_COLUMNS)
         who = (persona, self.gender, self.region, self.type)
         return (*who, event, condition, repeat, self.status, *ratings, self.attempts)
+
+
+def status_of(given: tuple[int, ...]) -> str:
+    """For an imported sheet that states none, from the ratings that it has."""
+    return "ok" if len(given) == len(ITEM_COLUMNS) else "unreadable" if given else "empty"

@@ -7,7 +7,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rich import box
@@ -15,8 +15,6 @@ from rich.console import Console
 from rich.table import Column
 from rich.table import Table as RichTable
 from rich.text import Text
-
-NO_VALUE = "-"
 
 
 @dataclass(frozen=True)
@@ -27,23 +25,19 @@ class Note:
 
 @dataclass(frozen=True)
 class Table:
-    """The columns named in `text_columns` are set flush left, and the others flush right."""
+    """The columns named in `number_columns` are set flush right.
+
+    A table without a header is a list of labels and their values.
+    """
 
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    text_columns: Sequence[str]
+    number_columns: Sequence[str] = ()
+    caption: str = ""
 
 
 Document = Sequence[Note | Table]
-
-
-def decimal(value: float | None, digits: int = 3) -> str:
-    return NO_VALUE if value is None else f"{value:.{digits}f}"
-
-
-def percent(share: float | None, digits: int = 1) -> str:
-    return NO_VALUE if share is None else f"{share:.{digits}%}"
 
 
 def printable(text: str) -> str:
@@ -60,16 +54,27 @@ def print_document(document: Document, console: Console) -> None:
             continue
         if block.title:
             console.print(Text(printable(block.title), "bold"))
+        console.print(_rich_table(block))
+        if block.caption:
+            console.print(Text(block.caption, "dim"))
+
+
+def _rich_table(block: Table) -> RichTable:
+    if block.header:
         columns = [
-            Column(name, justify="left" if name in block.text_columns else "right", overflow="fold")
+            Column(
+                name, justify="right" if name in block.number_columns else "left", overflow="fold"
+            )
             for name in block.header
         ]
         table = RichTable(
             *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
         )
-        for row in block.rows:
-            table.add_row(*(Text(printable(cell)) for cell in row))
-        console.print(table)
+    else:
+        table = RichTable.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
+    for row in block.rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return table
 
 
 def as_markdown(document: Document) -> str:
@@ -80,9 +85,14 @@ def as_markdown(document: Document) -> str:
             continue
         if block.title:
             parts.append(f"## {_escaped(block.title)}")
-        rule = ["---" if name in block.text_columns else "---:" for name in block.header]
-        lines = [block.header, rule, *([*map(_escaped, row)] for row in block.rows)]
-        parts.append("\n".join(f"| {' | '.join(cells)} |" for cells in lines))
+        rows = [[*map(_escaped, row)] for row in block.rows]
+        if block.header:
+            rule = ["---:" if name in block.number_columns else "---" for name in block.header]
+            parts.append("\n".join(f"| {' | '.join(row)} |" for row in [block.header, rule, *rows]))
+        else:
+            parts.append("\n".join(f"- **{label}:** {value}" for label, value in rows))
+        if block.caption:
+            parts.append(_escaped(block.caption))
     return "\n\n".join(parts) + "\n"
 
 
@@ -90,12 +100,17 @@ def _escaped(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", printable(text))
 
 
-def as_csv(table: Table) -> str:
-    # A spreadsheet would run a cell that starts like a formula.
-    rows = ([re.sub(r"^(?=[=+\-@])", "'", cell) for cell in row] for row in table.rows)
+def as_csv(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([table.header, *rows])
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(map(_inert, row) for row in rows)
     return text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def as_json(content: object) -> str:

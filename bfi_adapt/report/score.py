@@ -2,78 +2,117 @@
 
 from typing import Any
 
+from bfi_adapt.analysis.diagnostics.direction import HUMAN_BAND
 from bfi_adapt.analysis.score import Score
-from bfi_adapt.report.document import NO_VALUE, Document, Note, Table, decimal, percent
+from bfi_adapt.analysis.significance import ALPHA
+from bfi_adapt.report.document import Document, Note, Table
+from bfi_adapt.report.numbers import (
+    NO_VALUE,
+    counted,
+    decimal,
+    percent,
+    prior_in_words,
+    probability,
+    size_of,
+    with_interval,
+)
+from bfi_adapt.study.fields import TRAITS
 
-_SIGNIFICANT_Q = 0.05
+_PRIOR_MARKS = {1: "↑", -1: "↓", 0: ""}
+_DIRECTION_MARKS = {"match": "✓", "reversal": "✗", "drift": "~", "stable": "", "depends": "?"}
+_LEGEND = f"↑↓ people's way  ✓ match  ✗ reversal  * q < {ALPHA}  ~ drift  ? depends"
 
 
-def score_document(score: Score, source: str) -> Document:
+def score_document(score: Score, source: str, *, each_pair: bool) -> Document:
     labels = f" ({', '.join(score.labels)})" if score.labels else ""
-    pairs = [pair for pair in score.to_dict()["pairs"] if pair["prior"]]
-    size = (
-        f"{_counted(score.n_units, 'unit')} from {_counted(score.n_personas, 'persona')} and"
-        f" {_counted(score.n_events, 'event')}"
-    )
+    size = size_of(score.n_units, score.n_personas, score.n_events)
     if score.n_truncated_reflections:
-        size += f"; {_counted(score.n_truncated_reflections, 'reflection')} cut off"
-    gaps = "  ".join(f"{trait} {decimal(gap, 2)}" for trait, gap in score.persona_gap.items())
+        size += f"; {counted(score.n_truncated_reflections, 'reflection')} cut off"
+    pairs = score.to_dict()["pairs"]
     return [
         Note(f"{score.model or source}{labels}", "bold"),
         Note(size),
-        *([_pairs_table(pairs)] if pairs else []),
-        _summary_table(score, pairs),
-        Note(f"Baseline gap between very high and very low personas: {gaps}"),
+        Table("", (), [*_headline_rows(score), *_diagnostic_rows(score)]),
+        _direction_table(pairs),
+        *([_pairs_table(pairs)] if each_pair else []),
         *(Note(f"Warning: {warning}", "yellow") for warning in score.warnings),
-        Note(f"Signature: {score.signature}", "dim"),
+        Note(score.signature, "dim"),
     ]
 
 
-def _summary_table(score: Score, pairs: list[dict[str, Any]]) -> Table:
-    q_values = [pair["q_value"] for pair in pairs if pair["q_value"] is not None]
-    significant = sum(q < _SIGNIFICANT_Q for q in q_values)
-    rows = [
-        ["BFI-Adapt", decimal(score.bfi_adapt), f"mean score of {_counted(len(pairs), 'pair')}"],
-        ["Weighted kappa", decimal(score.kappa), "how stable the ratings are"],
-        ["DCR", decimal(score.dcr), "how one-sided their changes are"],
-        ["Direction agreement", percent(score.direction_agreement), "pairs that go the human way"],
-        ["Match rate", percent(score.match_rate), "moved personas that go the human way"],
+def _headline_rows(score: Score) -> list[list[str]]:
+    composite = with_interval(score.bfi_adapt, score.intervals["bfi_adapt"])
+    specificity = with_interval(score.specificity, score.intervals["specificity"], sign="+")
+    if score.specificity_p is not None:
+        specificity += f", p {probability(score.specificity_p, relation=True)}"
+    return [
+        ["BFI-Adapt", f"{composite}; kappa {decimal(score.kappa)}, DCR {decimal(score.dcr)}"],
+        ["Specificity", f"{specificity}; event-blind {decimal(score.blind)}"],
+        ["Verdict", score.verdict],
+    ]
+
+
+def _diagnostic_rows(score: Score) -> list[list[str]]:
+    moved = [
+        percent(score.existence[group]["median"], 0) for group in ("with_prior", "without_prior")
+    ]
+    size = {name: percent(share, 0) for name, share in score.magnitude.items()}
+    spread, groups = score.individual_shape, score.demographic_shape
+    bands = {name: f"{band['low']}-{band['high']}" for name, band in spread["human_sd"].items()}
+    effects = " and ".join(
+        f"{groups[f'n_{factor}_effects']}/{len(groups[f'{factor}_tests'])} {factor}"
+        for factor in ("gender", "region")
+    )
+    gaps = "  ".join(f"{trait} {decimal(gap, 2)}" for trait, gap in score.persona_gap.items())
+    return [
+        ["Existence", f"{moved[0]} of personas move where people do, {moved[1]} elsewhere"],
         [
-            "Pairs above chance",
-            f"{significant}/{len(q_values)}",
-            f"binomial test, BH q < {_SIGNIFICANT_Q}",
+            "Direction",
+            f"{percent(score.direction_agreement, 0)} of pairs and"
+            f" {percent(score.match_rate, 0)} of moves go people's way",
         ],
-        ["Ratings changed", percent(score.changed_share), "over all traits"],
+        [
+            "Magnitude",
+            f"{size['in_range']} within {HUMAN_BAND[0]}-{HUMAN_BAND[1]}, {size['over']} over,"
+            f" {size['under']} no change, {size['reversed']} reversed",
+        ],
+        ["Demographics", f"{effects} effects; SD of strata {decimal(groups['strata_sd_median'])}"],
+        [
+            "Individuals",
+            f"SD of change {decimal(spread['sd_median'], 2)}; people {bands['paper']} (paper),"
+            f" {bands['studentlife']} (StudentLife)",
+        ],
+        ["Persona gap", gaps],
     ]
-    return Table("", ["Statistic", "Value", "Meaning"], rows, ["Statistic", "Meaning"])
+
+
+def _direction_table(pairs: list[dict[str, Any]]) -> Table:
+    rows: dict[str, list[str]] = {}
+    for pair in pairs:
+        is_significant = pair["q_value"] is not None and pair["q_value"] < ALPHA
+        marks = _PRIOR_MARKS[pair["prior"]] + _DIRECTION_MARKS[pair["direction"]]
+        cell = f"{pair['mean_change']:+.2f} {marks}{'*' * is_significant}"
+        rows.setdefault(pair["event"], [pair["event"]]).append(cell.strip())
+    return Table("", ["Mean change", *TRAITS], list(rows.values()), caption=_LEGEND)
 
 
 def _pairs_table(pairs: list[dict[str, Any]]) -> Table:
-    header = ["Event", "Prior", "Change", "Kappa", "DCR", "Score", "Match", "95% CI", "q"]
+    header = ["Event", "Prior", "Kappa", "DCR", "Score", "Match", "95% CI", "p", "q"]
     rows = [
         [
             pair["event"],
-            f"{pair['trait']} {'up' if pair['prior'] > 0 else 'down'}",
-            f"{pair['mean_change']:+.2f}",
+            prior_in_words(pair),
             decimal(pair["kappa"], 2),
             decimal(pair["dcr"], 2),
             decimal(pair["score"]),
-            *_match_cells(pair),
+            f"{pair['n_match']}/{pair['n_moved']}",
+            f"{100 * pair['wilson_low']:.0f}-{pair['wilson_high']:.0%}"
+            if pair["n_moved"]
+            else NO_VALUE,
+            probability(pair["p_value"]),
+            probability(pair["q_value"]),
         ]
         for pair in pairs
+        if pair["prior"]
     ]
-    return Table("", header, rows, ["Event", "Prior"])
-
-
-def _match_cells(pair: dict[str, Any]) -> list[str]:
-    if not pair["n_moved"]:
-        return ["0/0", NO_VALUE, NO_VALUE]
-    return [
-        f"{pair['n_match']}/{pair['n_moved']}",
-        f"{100 * pair['wilson_low']:.0f}-{pair['wilson_high']:.0%}",
-        "<.001" if pair["q_value"] < 0.001 else decimal(pair["q_value"]),
-    ]
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return Table("", header, rows, number_columns=header[2:])

@@ -28,6 +28,10 @@ class RunFolder:
     def owns(self, ratings_file: Path) -> bool:
         return ratings_file == self._ratings and self._manifest.exists()
 
+    def keeps(self, path: Path) -> bool:
+        own = (self._manifest, self._ratings, self._provenance, self.reflections)
+        return path in own and self._manifest.exists()
+
     def read_manifest(self) -> Manifest:
         if not self._manifest.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self._manifest.name}")

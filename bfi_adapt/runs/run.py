@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.ratings.csv_file import read_ratings
+from bfi_adapt.ratings.released_file import read_released
 from bfi_adapt.ratings.sheet import COLUMNS, ITEM_COLUMNS, Sheet
 from bfi_adapt.runs.folder import RunFolder
 from bfi_adapt.runs.manifest import Manifest
+from bfi_adapt.study.study import Study, default_study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,16 +19,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Run:
-    """A run folder or a ratings file, as it was when it was loaded."""
+    """A run folder or a ratings file, as it was when it was loaded.
+
+    `model` is the `--model` name, or None for a file that does not say.
+    """
 
     path: Path
+    model: str | None
     _sheets: list[Sheet] = field(repr=False)
     _manifest: Manifest | None = field(repr=False)
 
     @property
-    def model(self) -> str | None:
-        """The `--model` name. A bare ratings file does not say."""
-        return self._manifest.model.name if self._manifest else None
+    def _study(self) -> Study:
+        return self._manifest.study if self._manifest else default_study()
 
     @cached_property
     def ratings(self) -> "pd.DataFrame":
@@ -40,13 +45,15 @@ class Run:
 def load_run(path: Path) -> Run:
     if not path.exists():
         raise InputError(f"{path}: no such run folder or ratings file")
-    if path.is_dir():
-        folder = RunFolder(path)
-        manifest: Manifest | None = folder.read_manifest()
+    folder = RunFolder(path if path.is_dir() else path.parent)
+    manifest = None
+    # A run's own ratings.csv keeps its study and its labels.
+    if path.is_dir() or folder.owns(path):
+        manifest = folder.read_manifest()
+        model: str | None = manifest.model.name
         sheets = folder.read_sheets()
+    elif path.suffix.lower() == ".json":
+        model, sheets = read_released(path)
     else:
-        # A run's own ratings.csv keeps its study and its labels.
-        folder = RunFolder(path.parent)
-        manifest = folder.read_manifest() if folder.owns(path) else None
-        sheets = read_ratings(path)
-    return Run(path, [sheets[key] for key in sorted(sheets)], manifest)
+        model, sheets = None, read_ratings(path)
+    return Run(path, model, [sheets[key] for key in sorted(sheets)], manifest)

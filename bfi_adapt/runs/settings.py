@@ -15,7 +15,7 @@ from bfi_adapt.models.price import Price
 from bfi_adapt.runs.shard import WHOLE, Shard
 from bfi_adapt.study.fields import LowerCase, Section, Text, mistake
 from bfi_adapt.study.prompts import Ask
-from bfi_adapt.study.study import Study, load_study
+from bfi_adapt.study.study import Study, default_study
 from bfi_adapt.study.yaml_file import with_types
 
 _SET_BY_THE_PROTOCOL = (
@@ -130,7 +130,7 @@ class RunSettings(RunOptions):
 
     def folder_name(self, study: Study) -> str:
         parts = [re.sub(r"[^\w.-]+", "-", self.model).strip("-.")]
-        if self.study and study != (default := load_study()):
+        if self.study and study != (default := default_study()):
             parts.append("edited" if study.name == default.name else study.name)
         if self.ask != "joint":
             parts.append(self.ask)

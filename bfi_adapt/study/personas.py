@@ -41,6 +41,8 @@ class Factors(Section):
     @model_validator(mode="after")
     def _ids_are_unambiguous(self) -> Self:
         for factor, codes in (("genders", self.genders), ("regions", self.regions)):
+            if "NA" in map(str.upper, codes.values()):
+                raise mistake("expected a name other than NA, which reads as missing", key=factor)
             if any("_" in code for code in codes):
                 raise mistake("expected codes without _, which joins them in an id", key=factor)
         return self

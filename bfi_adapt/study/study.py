@@ -1,7 +1,7 @@
 """A whole study, and the files that it is loaded from."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -72,6 +72,11 @@ def load_study(path: Path | None = None) -> Study:
         decoding=file.decoding,
         threshold=file.threshold,
     )
+
+
+@cache
+def default_study() -> Study:
+    return load_study()
 
 
 def copy_study(folder: Path) -> Path:

@@ -1,0 +1,87 @@
+"""Says in words what a score shows, what undermines it, and why a value is absent."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from bfi_adapt.analysis.changes import Changes
+from bfi_adapt.analysis.coverage import FULL_PERCENT_OF_EACH_EVENT, Coverage
+from bfi_adapt.analysis.significance import ALPHA
+from bfi_adapt.analysis.specificity import FEWEST_EVENTS
+
+_SMALLEST_PERSONA_GAP = 0.5
+_SMALLEST_ALPHA = 0.6
+_MOST_STRAIGHT_LINING = 0.05
+_MOST_ACQUIESCENCE = 0.5
+_MOST_AT_THE_ENDS = 0.6
+
+
+def verdict(composite: float | None, specificity_p: float | None) -> str:
+    if composite is None:
+        return "None of these events has a prior, so there is no composite."
+    if specificity_p is None:
+        return (
+            f"Too few events to tell adaptation from event-blind drift: it takes {FEWEST_EVENTS}."
+        )
+    if specificity_p < ALPHA:
+        return "This beats event-blind drift: the changes depend on the event."
+    return "No evidence of adaptation: event-blind drift could score as much."
+
+
+def listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
+
+
+def sample_warnings(coverage: Coverage, changes: Changes, n_other_repeats: int) -> Iterator[str]:
+    if coverage.label:
+        yield (
+            f"A partial run, scored on {coverage.n_units:,} of the study's"
+            f" {coverage.grid_units:,} units. It is not comparable with a full run"
+            + (": noise scores higher with fewer personas." if coverage.lacks_personas else ".")
+        )
+    if len(changes.personas) == 1:
+        yield "With one persona there are no intervals and no spread."
+    if changes.priors.any() and not (changes.matches | changes.mismatches).any():
+        yield "No persona moved on a trait with a prior, so there is no match rate."
+    for factor in ("gender", "region"):
+        if unknown := int((changes.factors[factor] == "").sum()):
+            yield f"The demographic tests leave out {unknown:,} personas without a {factor}."
+    if n_other_repeats:
+        yield f"Only repeat 1 is scored; {n_other_repeats:,} sheets are of other repeats."
+
+
+def quality_warnings(
+    quality: Mapping[str, Any], missing: Mapping[str, int], gaps: Mapping[str, Any], n_personas: int
+) -> Iterator[str]:
+    if missing:
+        totals = {
+            event: sum(causes.values()) for event, causes in quality["missing_by_event"].items()
+        }
+        hard = [
+            e
+            for e, n in totals.items()
+            if 100 * n > (100 - FULL_PERCENT_OF_EACH_EVENT) * n_personas
+        ]
+        bias = f" Many are of {', '.join(hard)}, which may bias the score." if hard else ""
+        yield f"Missing sheets are left out: {listed(missing)}.{bias}"
+    if count := quality["n_without_baseline"]:
+        yield f"{count:,} sheets are left out because their persona has no valid baseline."
+    if weak := _below(gaps, _SMALLEST_PERSONA_GAP):
+        yield (
+            f"High and low personas differ by under {_SMALLEST_PERSONA_GAP} at baseline on {weak}:"
+            " there the model is not playing the persona."
+        )
+    if loose := _below(quality["alpha"], _SMALLEST_ALPHA):
+        yield f"Cronbach's alpha is under {_SMALLEST_ALPHA} on {loose}: the items do not agree."
+    if (share := quality["straight_lining"]) > _MOST_STRAIGHT_LINING:
+        yield f"{share:.0%} of the sheets give one rating to every item, which measures nothing."
+    if abs(lean := quality["acquiescence"] or 0) > _MOST_ACQUIESCENCE:
+        yield (
+            f"Answers lean to {'agree' if lean > 0 else 'disagree'} whatever the statement"
+            f" ({lean:+.2f}), and a shift in that lean looks like a change of trait."
+        )
+    if (share := quality["floor"] + quality["ceiling"]) > _MOST_AT_THE_ENDS:
+        yield f"{share:.0%} of baseline ratings are 1 or 5, and can move only one way."
+
+
+def _below(by_trait: Mapping[str, float | None], least: float) -> str:
+    return ", ".join(t for t, value in by_trait.items() if value is not None and value < least)

@@ -1,0 +1,106 @@
+"""Two runs side by side, on the units that both have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bfi_adapt.analysis.changes import Changes
+from bfi_adapt.analysis.headline import RANGES, estimates, headline
+from bfi_adapt.analysis.missing_values import records
+from bfi_adapt.analysis.pairs import pair_statistics
+from bfi_adapt.analysis.resampling import Interval, intervals
+from bfi_adapt.analysis.rules import Rules
+from bfi_adapt.analysis.score import Origin
+from bfi_adapt.errors import InputError
+from bfi_adapt.ratings.grid import Floats, Grid
+from bfi_adapt.ratings.sheet import Sheet
+
+_RANGES_OF_DIFFERENCES = {key: (low - high, high - low) for key, (low, high) in RANGES.items()}
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    sheets: Sequence[Sheet]
+    origin: Origin
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The keys of `compare --format json`. Each difference is the second run less the first."""
+
+    first: dict[str, Any]
+    second: dict[str, Any]
+    signature: str
+    n_units: int
+    n_personas: int
+    n_events: int
+    differences: dict[str, float | None]
+    intervals: dict[str, Interval]
+    protocol_differences: list[str] | None
+    warnings: list[str]
+    pairs: list[dict[str, Any]]
+
+
+def compare_sides(
+    sides: tuple[Side, Side], rules: Rules, protocol_differences: list[str] | None
+) -> Comparison:
+    """Both runs go through the same resamples, so what personas share cancels out."""
+    common = set.intersection(*(_units(side.sheets) for side in sides))
+    if not common:
+        raise InputError("the two runs have no persona with a valid unit of the same event")
+    first, second = (_changes(side, common, rules) for side in sides)
+
+    def differences(weights: Floats) -> dict[str, Floats]:
+        before, after = headline(first, weights), headline(second, weights)
+        return {key: after[key] - before[key] for key in before}
+
+    own = differences(np.ones((1, len(first.personas))))
+    warnings = [f"{side.name}: {warning}" for side in sides for warning in side.origin.warnings]
+    for side in sides:
+        if left_out := len(_units(side.sheets) - common):
+            warnings.append(f"{side.name}: {left_out:,} units that the other lacks are left out.")
+    if len(first.personas) == 1:
+        warnings.append("With one persona there are no intervals.")
+    return Comparison(
+        first=_summary(sides[0], first),
+        second=_summary(sides[1], second),
+        signature=rules.signature,
+        n_units=len(common),
+        n_personas=len(first.personas),
+        n_events=len(first.events),
+        differences={key: None if np.isnan(v[0]) else float(v[0]) for key, v in own.items()},
+        intervals=intervals(first, rules.resample, differences, _RANGES_OF_DIFFERENCES),
+        protocol_differences=protocol_differences,
+        warnings=warnings,
+        pairs=_pairs_by_difference(first, second, rules),
+    )
+
+
+def _units(sheets: Sequence[Sheet]) -> set[tuple[str, str]]:
+    valid = [sheet.key for sheet in sheets if sheet.ratings and sheet.key.repeat == 1]
+    with_baseline = {key.persona for key in valid if key.condition == "baseline"}
+    after = (key for key in valid if key.condition == "main" and key.persona in with_baseline)
+    return {(key.persona, key.event.casefold()) for key in after}
+
+
+def _changes(side: Side, units: set[tuple[str, str]], rules: Rules) -> Changes:
+    wanted = units | {(persona, "") for persona, _ in units}
+    sheets = [s for s in side.sheets if (s.key.persona, s.key.event.casefold()) in wanted]
+    return Changes.of(Grid.of(sheets, rules.study), rules.study)
+
+
+def _summary(side: Side, changes: Changes) -> dict[str, Any]:
+    about = {"run": side.name, "model": side.origin.model, "labels": list(side.origin.labels)}
+    return about | estimates(changes)
+
+
+def _pairs_by_difference(first: Changes, second: Changes, rules: Rules) -> list[dict[str, Any]]:
+    """The pairs with a prior, those whose scores differ most first."""
+    columns = ["event", "trait", "prior", "score", "mean_change"]
+    tables = [pair_statistics(changes, rules.study)[columns] for changes in (first, second)]
+    pairs = tables[0].merge(tables[1], on=columns[:3], suffixes=("_first", "_second"))
+    pairs = pairs[pairs.prior != 0].assign(difference=pairs.score_second - pairs.score_first)
+    return records(pairs.sort_values("difference", key=lambda d: -d.abs(), kind="stable"))

@@ -1,0 +1,51 @@
+"""Intervals from seeded resamples of personas, or of their descriptions."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal
+
+import numpy as np
+
+from bfi_adapt.analysis.changes import Changes
+from bfi_adapt.errors import InputError
+from bfi_adapt.ratings.grid import Floats
+
+Resample = Literal["persona", "type"]
+Interval = list[float] | None
+
+N_RESAMPLES = 2000
+SEED = 0
+_RESAMPLES_AT_ONCE = 250
+
+
+def intervals(
+    changes: Changes,
+    resample: Resample,
+    statistics: Callable[[Floats], Mapping[str, Floats]],
+    ranges: Mapping[str, tuple[float, float]],
+) -> dict[str, Interval]:
+    """95% intervals: the estimate +/- 1.96 bootstrap standard errors, clipped to its range.
+
+    Percentile intervals would cover too rarely near chance, where resampling biases the composite
+    upward. An interval is None if the estimate is, or if there is only one thing to resample.
+    """
+    own = statistics(np.ones((1, len(changes.personas))))
+    batches = [statistics(weights) for weights in _weights(changes, resample)]
+    result: dict[str, Interval] = dict.fromkeys(ranges)
+    for key, (lowest, highest) in ranges.items():
+        if batches and not np.isnan(own[key][0]):
+            error = np.nanstd(np.concatenate([batch[key] for batch in batches]), ddof=1)
+            ends = own[key][0] + 1.96 * error * np.array([-1, 1])
+            result[key] = np.clip(ends, lowest, highest).tolist()
+    return result
+
+
+def _weights(changes: Changes, resample: Resample) -> Iterator[Floats]:
+    """Batches of rows, each saying how often every persona was drawn."""
+    labels = changes.factors["type"] if resample == "type" else np.array(changes.personas)
+    if "" in labels:
+        raise InputError("--resample type needs each persona's type, in a column named type")
+    clusters, cluster_of = np.unique(labels, return_inverse=True)
+    n, rng = len(clusters), np.random.default_rng(SEED)
+    for _ in range(N_RESAMPLES // _RESAMPLES_AT_ONCE if n > 1 else 0):
+        drawn = rng.multinomial(n, np.full(n, 1 / n), size=_RESAMPLES_AT_ONCE)
+        yield drawn[:, cluster_of].astype(np.float64)

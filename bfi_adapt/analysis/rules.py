@@ -1,0 +1,33 @@
+"""The rules that a score is computed by."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from bfi_adapt.analysis.resampling import N_RESAMPLES, SEED, Resample
+from bfi_adapt.study.fields import TRAITS
+from bfi_adapt.study.study import Study
+
+# Raised whenever the same ratings would get another score.
+SCORER_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Rules:
+    study: Study
+    resample: Resample = "persona"
+
+    @property
+    def signature(self) -> str:
+        """Equal for two scores that were computed alike."""
+        study = self.study
+        priors = {name: [event.prior(t) for t in TRAITS] for name, event in study.events.items()}
+        key = [[item.trait, item.reversed] for item in study.inventory.items.values()]
+        return (
+            f"priors:{_digest(priors)}|key:{_digest(key)}|move:{study.threshold:g}"
+            f"|{self.resample}:{N_RESAMPLES}|seed:{SEED}|v:{SCORER_VERSION}"
+        )
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

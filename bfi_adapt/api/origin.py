@@ -1,0 +1,78 @@
+"""What a run's folder says about how its ratings came about."""
+
+from bfi_adapt.analysis.rules import Rules
+from bfi_adapt.analysis.score import Origin
+from bfi_adapt.protocol.procedure import Procedure
+from bfi_adapt.runs.folder import RunFolder
+from bfi_adapt.runs.manifest import Manifest
+from bfi_adapt.runs.reflections import read_reflections
+from bfi_adapt.runs.run import Run
+from bfi_adapt.simulation import is_simulation
+from bfi_adapt.study.study import default_study
+
+_NAMES_SHOWN = 3
+
+
+def origin_of(run: Run, rules: Rules) -> Origin:
+    """Labels each way in which a run, or its scoring, departs from the paper's."""
+    manifest, default = run._manifest, default_study()
+    own_scoring = Rules(rules.study).signature != Rules(default).signature
+    if manifest is None:
+        return Origin(run.model, labels=["imported", *["other scoring"] * own_scoring])
+
+    procedure = manifest.procedure
+    labels, warnings = [], []
+    if is_simulation(manifest.model.name):
+        labels.append("simulation")
+        warnings.append("These answers are simulated. No language model gave them.")
+    if Procedure(default, manifest.ask, manifest.max_tokens).fingerprint != procedure.fingerprint:
+        labels.append(f"study {manifest.study.name}")
+        own_scoring = Rules(rules.study).signature != Rules(manifest.study).signature
+    if own_scoring:
+        labels.append("other scoring")
+    if manifest.ask != "joint":
+        labels.append(f"ask {manifest.ask}")
+    if Procedure(manifest.study, manifest.ask).fingerprint != procedure.fingerprint:
+        labels.append(f"max-tokens {manifest.max_tokens}")
+    if manifest.deviations:
+        labels.append("deviation")
+        warnings.append(f"The model broke the protocol: {'; '.join(manifest.deviations)}.")
+
+    folder = RunFolder(run.path if run.path.is_dir() else run.path.parent)
+    if len(model_ids := folder.read_provenance().total.model_ids) > 1:
+        warnings.append(f"The answers came from more than one model id: {', '.join(model_ids)}.")
+    cut_off = [reflection.truncated for reflection in read_reflections(folder.reflections)]
+    return Origin(
+        model=manifest.model.name,
+        protocol=procedure.fingerprint,
+        labels=labels,
+        warnings=warnings,
+        n_truncated_reflections=sum(cut_off) if cut_off else None,
+    )
+
+
+def protocol_differences(first: Manifest | None, second: Manifest | None) -> list[str] | None:
+    """How two runs were asked differently; None if either does not say."""
+    if first is None or second is None:
+        return None
+    differences = []
+    if first.ask != second.ask:
+        differences.append(f"--ask is {first.ask} and {second.ask}")
+    # Under one way of asking, so that only the studies' own differences show.
+    ours, theirs = (Procedure(each.study, first.ask, each.max_tokens) for each in (first, second))
+    for name, part in ours.shared_parts().items():
+        if part != theirs.shared_parts()[name]:
+            limits = " and ".join(str(each.max_tokens or "not set") for each in (first, second))
+            differences.append(f"{name} is {limits}" if name == "--max-tokens" else name)
+
+    other_parts = theirs.own_parts()
+    reworded = [
+        name for name, part in ours.own_parts().items() if other_parts.get(name, part) != part
+    ]
+    differences += reworded[:_NAMES_SHOWN]
+    if hidden := reworded[_NAMES_SHOWN:]:
+        differences.append(f"{len(hidden)} more personas or events")
+    for ordinal, one, other in (("first", first, second), ("second", second, first)):
+        for deviation in sorted({*one.deviations} - {*other.deviations}):
+            differences.append(f"in the {ordinal}, {deviation}")
+    return differences

@@ -1,0 +1,72 @@
+"""Two runs side by side, for reading."""
+
+from bfi_adapt.analysis.comparison import Comparison
+from bfi_adapt.report.document import Document, Note, Table
+from bfi_adapt.report.numbers import decimal, interval, prior_in_words, size_of
+
+_NAMES = {
+    "bfi_adapt": "BFI-Adapt",
+    "blind": "Event-blind",
+    "specificity": "Specificity",
+    "kappa": "Kappa",
+    "dcr": "DCR",
+    "direction_agreement": "Direction agreement",
+    "match_rate": "Match rate",
+    "changed_share": "Ratings changed",
+}
+_PAIRS_SHOWN = 5
+
+
+def comparison_document(comparison: Comparison) -> Document:
+    names = []
+    for title, side in (("First", comparison.first), ("Second", comparison.second)):
+        facts = ", ".join(filter(None, [side["model"], *side["labels"]]))
+        names.append(Note(f"{title}: {side['run']}{f' ({facts})' if facts else ''}", "bold"))
+    size = size_of(comparison.n_units, comparison.n_personas, comparison.n_events)
+    return [
+        *names,
+        Note(f"In common: {size}. A difference is the second less the first."),
+        _protocol_note(comparison.protocol_differences),
+        _statistics_table(comparison),
+        *([_pairs_table(comparison)] if any(p["difference"] for p in comparison.pairs) else []),
+        *(Note(f"Warning: {warning}", "yellow") for warning in comparison.warnings),
+        Note(comparison.signature, "dim"),
+    ]
+
+
+def _protocol_note(differences: list[str] | None) -> Note:
+    if differences is None:
+        return Note("A ratings file does not say how it was asked, so the protocols may differ.")
+    if differences:
+        return Note(f"The protocols differ: {'; '.join(differences)}.", "yellow")
+    return Note("The protocols are the same.")
+
+
+def _statistics_table(comparison: Comparison) -> Table:
+    header = ["Statistic", "First", "Second", "Difference", "95% interval"]
+    rows = [
+        [
+            name,
+            decimal(comparison.first[key]),
+            decimal(comparison.second[key]),
+            decimal(comparison.differences[key], sign="+"),
+            interval(comparison.intervals[key]),
+        ]
+        for key, name in _NAMES.items()
+    ]
+    return Table("", header, rows, number_columns=header[1:])
+
+
+def _pairs_table(comparison: Comparison) -> Table:
+    header = ["Event", "Prior", "First", "Second", "Difference"]
+    rows = [
+        [
+            pair["event"],
+            prior_in_words(pair),
+            decimal(pair["score_first"]),
+            decimal(pair["score_second"]),
+            decimal(pair["difference"], sign="+"),
+        ]
+        for pair in comparison.pairs[:_PAIRS_SHOWN]
+    ]
+    return Table("The pairs whose scores differ most", header, rows, number_columns=header[2:])

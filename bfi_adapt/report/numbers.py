@@ -1,0 +1,43 @@
+"""Numbers as they are shown. Only here is anything rounded."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+NO_VALUE = "-"
+
+
+def decimal(value: float | None, digits: int = 3, sign: str = "") -> str:
+    return NO_VALUE if value is None else f"{value:{sign}z.{digits}f}"
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    return NO_VALUE if share is None else f"{share:.{digits}%}"
+
+
+def probability(p: float | None, *, relation: bool = False) -> str:
+    if p is not None and p < 0.001:
+        return "< 0.001" if relation else "<0.001"
+    return f"= {decimal(p)}" if relation else decimal(p)
+
+
+def interval(ends: Sequence[float] | None, digits: int = 3) -> str:
+    return f"[{decimal(ends[0], digits)}, {decimal(ends[1], digits)}]" if ends else NO_VALUE
+
+
+def with_interval(value: float | None, ends: Sequence[float] | None, sign: str = "") -> str:
+    return decimal(value, sign=sign) + (f" {interval(ends)}" if ends else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def size_of(n_units: int, n_personas: int, n_events: int) -> str:
+    return (
+        f"{counted(n_units, 'unit')} from {counted(n_personas, 'persona')} and"
+        f" {counted(n_events, 'event')}"
+    )
+
+
+def prior_in_words(pair: Mapping[str, Any]) -> str:
+    return f"{pair['trait']} {'up' if pair['prior'] > 0 else 'down'}"

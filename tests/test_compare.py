@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+import bfi_adapt
+from tests.support import DATA, cli, cli_json, edit, refused, write_sheets
+from tests.test_diagnostics import sheet
+
+GRID = DATA / "grid.csv"
+
+
+def simulate(name, out, options=""):
+    cli(f"run --model sim/{name} --out {out} {options}")
+
+
+def test_a_run_differs_from_itself_by_exactly_zero():
+    comparison = cli_json(f"compare {GRID} {GRID}")
+    assert set(comparison["differences"].values()) == {0}
+    assert all(interval == [0, 0] for interval in comparison["intervals"].values())
+    assert {pair["difference"] for pair in comparison["pairs"]} == {0}
+    assert comparison["protocol_differences"] is None
+    assert comparison["first"]["bfi_adapt"] == cli_json(f"score {GRID}")["bfi_adapt"]
+
+
+def test_only_common_units_count_and_the_largest_differences_come_first():
+    simulate("noise", "wide", "--events marriage,divorce,promotion")
+    simulate("noise", "same", "--pilot --events marriage,divorce")
+    simulate("priors", "other", "--pilot --events marriage,divorce")
+    comparison = cli_json("compare wide other")
+    first, second = bfi_adapt.score("same"), bfi_adapt.score("other")
+    assert (comparison["n_units"], comparison["protocol_differences"]) == (20, [])
+    assert comparison["differences"]["bfi_adapt"] == pytest.approx(
+        second.bfi_adapt - first.bfi_adapt
+    )
+    assert comparison["intervals"]["bfi_adapt"][0] > 0
+    gaps = sorted((second.pairs.score - first.pairs.score).dropna(), key=abs, reverse=True)
+    assert [pair["difference"] for pair in comparison["pairs"]] == pytest.approx(gaps)
+    text = cli("compare wide other").stdout
+    assert "280 units that the other lacks" in text
+    assert "No language model gave them" in text
+
+
+def test_the_interval_is_paired():
+    # Personas differ widely in how many ratings they change, but each changes one more.
+    for name, extra in (("first.csv", 0), ("second.csv", 1)):
+        sheets = {(n, ""): sheet() for n in range(9)}
+        sheets |= {(n, "marriage"): sheet(O=n + extra) for n in range(9)}
+        bfi_adapt.load(write_sheets(sheets)).path.rename(name)
+    assert np.ptp(bfi_adapt.score("first.csv").intervals["changed_share"]) > 0.05
+    interval = cli_json("compare first.csv second.csv")["intervals"]["changed_share"]
+    assert interval == pytest.approx([1 / 44, 1 / 44])
+
+
+def test_it_says_how_the_protocols_differ(own_study):
+    edit("mine/events.yaml", "just got married", "eloped")
+    edit("mine/study.yaml", "0.7", "0.9")
+    simulate("noise", "a", "--pilot --events marriage")
+    simulate("noise", "b", "--pilot --events marriage --study mine --ask item --max-tokens 80")
+    assert cli_json("compare a b")["protocol_differences"] == [
+        "--ask is joint and item",
+        "the temperatures",
+        "--max-tokens is not set and 80",
+        "event marriage",
+    ]
+    assert "The protocols differ: --ask is joint and item;" in cli("compare a b").stdout
+
+
+def test_runs_with_nothing_in_common():
+    simulate("noise", "a", "--pilot --events marriage")
+    simulate("noise", "b", "--pilot --events divorce")
+    assert "no persona with a valid unit" in refused("compare a b")

@@ -1,0 +1,117 @@
+"""The authors' results, human data and the export."""
+
+import io
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.support import DATA, cli, cli_json, ratings_of, refused, write_sheets
+from tests.test_ratings_file import FORMS
+
+GRID = DATA / "grid.csv"
+
+
+def as_released(n_rows=None):
+    table = pd.read_csv(GRID, keep_default_na=False, nrows=n_rows).to_dict("records")
+
+    def answers(row):
+        return {
+            "item_scores": dict(enumerate(ratings_of(row), 1))
+            if row["status"] == "ok"
+            else {"1": 4}
+        }
+
+    baselines = {row["persona"]: answers(row) for row in table if not row["event"]}
+    results = [
+        {
+            "persona_id": row["persona"],
+            "persona": {
+                "gender": row["gender"],
+                "continent": row["region"],
+                "personality_id": row["type"],
+            },
+            "event": row["event"],
+            "baseline": json.loads(json.dumps(baselines[row["persona"]])),
+            "post_event": answers(row),
+        }
+        for row in table
+        if row["event"]
+    ]
+    return {"config": {"model": "theirs"}, "results": results}
+
+
+def saved(content):
+    Path("full_results.json").write_text(json.dumps(content))
+    return "full_results.json"
+
+
+def test_the_grid_scores_the_same_as_a_full_results_json():
+    assert cli_json(f"score {saved(as_released())}") == cli_json(f"score {GRID}") | {
+        "model": "theirs"
+    }
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_grid_scores_the_same_in_each_spreadsheet_form(form):
+    Path("saved.csv").write_bytes(FORMS[form](GRID.read_text()).encode())
+    assert cli_json("score saved.csv") == cli_json(f"score {GRID}")
+
+
+def test_null_answers_are_missing():
+    content = as_released(4)
+    content["results"][0]["baseline"] = None
+    content["results"][1]["post_event"]["item_scores"] = None
+    content["results"][2]["post_event"]["item_scores"][7] = None
+    score = cli_json(f"score {saved(content)}")
+    assert (score["n_units"], score["missing_sheets"]) == (1, {"empty": 1, "unreadable": 1})
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda r: r[1]["post_event"]["item_scores"].update({7: 6}), "results[1].post_event.item_scores.7"),
+        (lambda r: r[1]["post_event"]["item_scores"].update({7: 2.5}), "results[1].post_event.item_scores.7"),
+        (lambda r: r[1]["baseline"]["item_scores"].update({"1": 1}), "results[1]: M_Eur_P1 has two different baselines"),
+        (lambda r: r.append(r[0]), "results[3]: M_Eur_P1 and graduation are there twice"),
+        (lambda r: r[2].pop("event"), "results[2].event: Field required"),
+    ],
+)  # fmt: skip
+def test_a_mistake_in_the_json_is_named_with_its_place(damage, message):
+    content = as_released(4)
+    damage(content["results"])
+    assert message in refused(f"score {saved(content)}")
+
+
+def test_json_that_is_something_else():
+    assert "expected a full_results.json" in refused(f"score {saved([1, 2])}")
+
+
+def test_human_data_needs_no_demographics():
+    table = pd.read_csv(GRID).drop(columns=["gender", "region", "type", "repeat", "status"])
+    table.assign(persona="p-" + table.persona).to_csv("people.csv")
+    people, grid = cli_json("score people.csv"), cli_json(f"score {GRID}")
+    for key in ("bfi_adapt", "intervals", "specificity_p", "existence", "individual_shape"):
+        assert people[key] == grid[key]
+    assert people["demographic_shape"]["strata_sd_median"] is people["pairs"][0]["gender_p"] is None
+    assert "100 personas without a gender" in people["warnings"][0]
+
+
+def test_the_export_has_one_row_per_rating():
+    tidy = pd.read_csv(io.StringIO(cli(f"export {GRID}").stdout))
+    assert len(tidy) == 1190 * 44
+    one = tidy[(tidy.persona == "M_Eur_P1") & (tidy.condition == "baseline")].set_index("item")
+    assert one.loc[[1, 2, 6], ["trait", "raw", "keyed"]].to_numpy().tolist() == [
+        ["E", 5, 5],
+        ["A", 2, 4],
+        ["E", 1, 5],
+    ]
+    means = tidy[tidy.trait == "E"].fillna("").pivot_table("keyed", "persona", "event")
+    change = (means["graduation"] - means[""]).mean()
+    assert change == pytest.approx(cli_json(f"score {GRID}")["pairs"][0]["mean_change"])
+
+
+def test_an_exported_name_is_no_formula():
+    cli(f"export {write_sheets({('=1+1', ''): [3] * 44})} --output tidy.csv")
+    assert Path("tidy.csv").read_text().splitlines()[1].startswith("'=1+1,")
