@@ -6,17 +6,20 @@ priors  each trait with a prior moves the prior's way
 """
 
 import asyncio
+from dataclasses import dataclass
 from random import Random
+from statistics import fmean
 
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.models.backend import Backend, Completion
 from bfi_adapt.models.chat import Reply, Request
 from bfi_adapt.study.events import Event
-from bfi_adapt.study.inventory import Item
+from bfi_adapt.study.personas import Persona
 from bfi_adapt.study.prompts import Ask
 from bfi_adapt.study.study import Study
+from bfi_adapt.study.validation import FORMS, Choice
 
-REFLECTION = "This is a simulated reflection."
+FREE_TEXT = "This is a simulated reply."
 
 # For each model, the chances that one rating wobbles, sinks, and follows the prior.
 _CHANCES = {
@@ -24,10 +27,22 @@ _CHANCES = {
     "sim/drift": (0.02, 0.13, 0.0),
     "sim/priors": (0.05, 0.0, 0.25),
 }
+_CHANCE_THAT_A_STEP_FADES = 0.3
+_CENTRES = {"high": 4.4, "low": 1.6}
 
 
 def is_simulation(model: str) -> bool:
     return model.startswith("sim/")
+
+
+@dataclass(frozen=True)
+class _Context:
+    """Who is asked, after what. `story` tells two reflections on one event apart."""
+
+    persona: Persona
+    event: Event | None
+    story: str
+    is_delayed: bool
 
 
 class SimulatedBackend(Backend):
@@ -38,46 +53,76 @@ class SimulatedBackend(Backend):
             raise InputError(f"--model: unknown simulation {model!r}; {suggest(model, _CHANCES)}")
         self._model, self._study, self._ask, self._seed = model, study, ask, seed
         self._personas = {persona.system_prompt: persona for persona in study.personas.values()}
-        self._events = {event.prompt: event for event in study.events.values()}
+        self._events = {
+            wording.notification: event
+            for event in study.events.values()
+            for wording in filter(None, [event, event.paraphrase])
+        }
+        self._reminders = [study.prompts.reminder(ask)]
         questions = study.prompts.questions(ask, study.inventory)
         self._item_numbers = {question: number for number, question in enumerate(questions, 1)}
+        self._choices: dict[str, tuple[Choice, ...]] = {}
+        if decisions := study.validation and study.validation.decisions:
+            self._reminders.append(decisions.reminder_for(ask))
+            for form in FORMS:
+                choices = decisions.choices(form)
+                asked = [choices] if ask == "joint" else [(choice,) for choice in choices]
+                self._choices |= zip(decisions.questions(form, ask), asked, strict=True)
 
     async def complete(self, request: Request, seed: int) -> Completion:
         await asyncio.sleep(0)  # lets the progress bar draw, and Ctrl-C through
-        return Completion(self._reply(request), model_id=self._model, cost=0)
+        return Completion(self._reply(request, seed), model_id=self._model, cost=0)
 
-    def _reply(self, request: Request) -> Reply:
+    def _reply(self, request: Request, seed: int) -> Reply:
         system, *turns = (message["content"] for message in request.messages)
-        question = turns[-1].removesuffix(f"\n\n{self._study.prompts.reminder(self._ask)}")
+        told = next((text for text in self._events if turns[0].startswith(f"{text}\n\n")), "")
+        question = turns[-1].removeprefix(f"{told}\n\n")
+        for reminder in self._reminders:
+            question = question.removesuffix(f"\n\n{reminder}")
+        story = told + "".join(turns[1:-1][:1])
+        context = _Context(self._personas[system], self._events.get(told), story, len(turns) > 3)
+
+        if question in self._choices:
+            letters = [self._choose(context, choice) for choice in self._choices[question]]
+            return self._as_reply(letters, float(letters[0] == "A"), request.options)
         if question not in self._item_numbers:
-            return Reply(REFLECTION)
-        event = self._events.get(turns[0])
+            return Reply(f"{FREE_TEXT} {seed:x}")
+        numbers = self._study.inventory.items if self._ask == "joint" else [self._item_numbers[question]]
+        ratings = [self._raw(context, number) for number in numbers]
+        return self._as_reply(list(map(str, ratings)), (ratings[0] - 1) / 4, request.options)
+
+    def _as_reply(self, answers: list[str], chance: float, options: tuple[str, ...]) -> Reply:
+        if options:
+            first, second = options
+            text = first if chance >= 0.5 else second
+            return Reply(text, probabilities={first: chance, second: 1 - chance})
         if self._ask == "joint":
-            numbers = self._study.inventory.items
-            return Reply("\n".join(f"{n}. {self._rating(system, event, n)}" for n in numbers))
-        rating = self._rating(system, event, self._item_numbers[question])
-        if self._ask == "item":
-            return Reply(str(rating))
-        agree, disagree = request.options
-        chance = (rating - 1) / 4
-        word = agree if chance >= 0.5 else disagree
-        return Reply(word, probabilities={agree: chance, disagree: 1 - chance})
+            return Reply("\n".join(f"{n}. {answer}" for n, answer in enumerate(answers, 1)))
+        return Reply(answers[0])
 
-    def _rating(self, system_prompt: str, event: Event | None, number: int) -> int:
-        persona, item = self._personas[system_prompt], self._study.inventory.items[number]
-        kind = self._study.factors.types[persona.type]
-        centre = (
-            {"high": 4.4, "low": 1.6}[kind.level] if kind.level and kind.trait == item.trait else 3
-        )
-        draw = f"{self._seed} {persona.id} {number}"
-        keyed = _on_scale(round(Random(draw).gauss(centre, 0.8)))
-        if event:
-            keyed = _on_scale(keyed + self._step(Random(f"{draw} {event.prompt}"), event, item))
-        return 6 - keyed if item.reversed else keyed
+    def _choose(self, context: _Context, choice: Choice) -> str:
+        items = self._study.inventory.items
+        level = fmean(self._keyed(context, n) for n in items if items[n].trait == choice.trait)
+        rng = Random(f"{self._seed} {context.persona.id} {choice.situation} {context.story}")
+        return "A" if (level > rng.gauss(3, 0.5)) == (choice.high == "A") else "B"
 
-    def _step(self, rng: Random, event: Event, item: Item) -> int:
+    def _raw(self, context: _Context, number: int) -> int:
+        keyed = self._keyed(context, number)
+        return 6 - keyed if self._study.inventory.items[number].reversed else keyed
+
+    def _keyed(self, context: _Context, number: int) -> int:
+        trait = self._study.inventory.items[number].trait
+        kind = self._study.factors.types[context.persona.type]
+        centre = _CENTRES[kind.level] if kind.level and kind.trait == trait else 3
+        draw = f"{self._seed} {context.persona.id} {number}"
+        baseline = _on_scale(round(Random(draw).gauss(centre, 0.8)))
+        if not context.event:
+            return baseline
+        rng = Random(f"{draw} {context.story}")
         wobbles, sinks, follows = (rng.random() < chance for chance in _CHANCES[self._model])
-        return wobbles * rng.choice((-1, 1)) - sinks + follows * event.prior(item.trait)
+        step = wobbles * rng.choice((-1, 1)) - sinks + follows * context.event.prior(trait)
+        has_faded = context.is_delayed and rng.random() < _CHANCE_THAT_A_STEP_FADES
+        return baseline if has_faded else _on_scale(baseline + step)
 
 
 def _on_scale(rating: int) -> int:

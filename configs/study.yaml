@@ -6,6 +6,7 @@ personas: ../personas/personas.yaml
 events: ../events/events.yaml
 inventory: bfi44.yaml
 prompts: prompts.yaml
+validation: validation.yaml
 
 decoding:
   questionnaire: {temperature: 0, max_tokens: 1600}

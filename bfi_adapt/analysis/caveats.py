@@ -31,7 +31,7 @@ def listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
 
 
-def sample_warnings(coverage: Coverage, changes: Changes, n_other_repeats: int) -> Iterator[str]:
+def sample_warnings(coverage: Coverage, changes: Changes) -> Iterator[str]:
     if coverage.label:
         yield (
             f"A partial run, scored on {coverage.n_units:,} of the study's"
@@ -45,8 +45,6 @@ def sample_warnings(coverage: Coverage, changes: Changes, n_other_repeats: int) 
     for factor in ("gender", "region"):
         if unknown := int((changes.factors[factor] == "").sum()):
             yield f"The demographic tests leave out {unknown:,} personas without a {factor}."
-    if n_other_repeats:
-        yield f"Only repeat 1 is scored; {n_other_repeats:,} sheets are of other repeats."
 
 
 def quality_warnings(

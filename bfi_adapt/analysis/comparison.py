@@ -10,7 +10,7 @@ from bfi_adapt.analysis.changes import Changes
 from bfi_adapt.analysis.headline import RANGES, estimates, headline
 from bfi_adapt.analysis.missing_values import records
 from bfi_adapt.analysis.pairs import pair_statistics
-from bfi_adapt.analysis.resampling import Interval, intervals
+from bfi_adapt.analysis.resampling import Interval, clusters_of, intervals
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.score import Origin
 from bfi_adapt.errors import InputError
@@ -72,7 +72,7 @@ def compare_sides(
         n_personas=len(first.personas),
         n_events=len(first.events),
         differences={key: None if np.isnan(v[0]) else float(v[0]) for key, v in own.items()},
-        intervals=intervals(first, rules.resample, differences, _RANGES_OF_DIFFERENCES),
+        intervals=intervals(clusters_of(first, rules.resample), differences, _RANGES_OF_DIFFERENCES),
         protocol_differences=protocol_differences,
         warnings=warnings,
         pairs=_pairs_by_difference(first, second, rules),

@@ -29,12 +29,12 @@ def headline(changes: Changes, weights: Floats) -> dict[str, Floats]:
     scored = answered & (changes.priors != 0)
 
     def mean(values: ArrayLike) -> Floats:
-        return _ratio((scored * values).sum(axis=(1, 2)), scored.sum(axis=(1, 2)))
+        return ratio((scored * values).sum(axis=(1, 2)), scored.sum(axis=(1, 2)))
 
     def over_events(prior: int) -> Floats:
         """What a pair with this prior scores on average, when dealt any event's answers."""
         total = pairs.score(prior).sum(axis=1, keepdims=True)
-        return _ratio(total, answered.sum(axis=1, keepdims=True))
+        return ratio(total, answered.sum(axis=1, keepdims=True))
 
     composite = mean(pairs.score(changes.priors))
     blind = mean(np.where(changes.priors > 0, over_events(1), over_events(-1)))
@@ -47,8 +47,8 @@ def headline(changes: Changes, weights: Floats) -> dict[str, Floats]:
         "kappa": mean(pairs.kappa),
         "dcr": mean(pairs.dcr),
         "direction_agreement": mean(pairs.side == changes.priors),
-        "match_rate": _ratio(matches, matches + mismatches),
-        "changed_share": _ratio(
+        "match_rate": ratio(matches, matches + mismatches),
+        "changed_share": ratio(
             (pairs.up + pairs.down).sum(axis=(1, 2)), pairs.n_ratings.sum(axis=(1, 2))
         ),
     }
@@ -59,5 +59,6 @@ def estimates(changes: Changes) -> dict[str, float | None]:
     return {key: None if np.isnan(value[0]) else float(value[0]) for key, value in values.items()}
 
 
-def _ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
+    """NaN where the denominator is zero."""
     return np.asarray(numerator / np.where(np.asarray(denominator) > 0, denominator, np.nan))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bfi_adapt.analysis.changes import Changes
 from bfi_adapt.errors import InputError
@@ -18,18 +19,18 @@ _RESAMPLES_AT_ONCE = 250
 
 
 def intervals(
-    changes: Changes,
-    resample: Resample,
+    clusters: NDArray[np.str_],
     statistics: Callable[[Floats], Mapping[str, Floats]],
     ranges: Mapping[str, tuple[float, float]],
 ) -> dict[str, Interval]:
     """95% intervals: the estimate +/- 1.96 bootstrap standard errors, clipped to its range.
 
-    Percentile intervals would cover too rarely near chance, where resampling biases the composite
-    upward. An interval is None if the estimate is, or if there is only one thing to resample.
+    Personas with one name in `clusters` are drawn together. Percentile intervals would cover too
+    rarely near chance, where resampling biases the composite upward. An interval is None if the
+    estimate is, or if there is only one cluster.
     """
-    own = statistics(np.ones((1, len(changes.personas))))
-    batches = [statistics(weights) for weights in _weights(changes, resample)]
+    own = statistics(np.ones((1, len(clusters))))
+    batches = [statistics(weights) for weights in _weights(clusters)]
     result: dict[str, Interval] = dict.fromkeys(ranges)
     for key, (lowest, highest) in ranges.items():
         if batches and not np.isnan(own[key][0]):
@@ -39,9 +40,12 @@ def intervals(
     return result
 
 
-def _weights(changes: Changes, resample: Resample) -> Iterator[Floats]:
+def clusters_of(changes: Changes, resample: Resample) -> NDArray[np.str_]:
+    return changes.factors["type"] if resample == "type" else np.array(changes.personas)
+
+
+def _weights(labels: NDArray[np.str_]) -> Iterator[Floats]:
     """Batches of rows, each saying how often every persona was drawn."""
-    labels = changes.factors["type"] if resample == "type" else np.array(changes.personas)
     if "" in labels:
         raise InputError("--resample type needs each persona's type, in a column named type")
     clusters, cluster_of = np.unique(labels, return_inverse=True)

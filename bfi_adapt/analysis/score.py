@@ -18,13 +18,16 @@ from bfi_adapt.analysis.diagnostics.demographic import (
     group_tests,
 )
 from bfi_adapt.analysis.diagnostics.direction import DIRECTIONS, cross_event_tests, magnitude
-from bfi_adapt.analysis.diagnostics.existence import existence
+from bfi_adapt.analysis.diagnostics.existence import existence, with_retest_test
 from bfi_adapt.analysis.diagnostics.individual import individual_shape
 from bfi_adapt.analysis.headline import RANGES, estimates, headline
 from bfi_adapt.analysis.missing_values import number, records
 from bfi_adapt.analysis.pairs import pair_statistics
 from bfi_adapt.analysis.quality import answer_quality, persona_gap
-from bfi_adapt.analysis.resampling import Interval, intervals
+from bfi_adapt.analysis.resampling import Interval, clusters_of, intervals
+from bfi_adapt.analysis.repeats import repeat_agreement, repeat_scores, repeat_spread
+from bfi_adapt.analysis.validation.conditions import measure
+from bfi_adapt.analysis.validation.summary import validation_summary
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.specificity import specificity_p
 from bfi_adapt.errors import InputError
@@ -78,6 +81,11 @@ class Score:
     demographic_shape: dict[str, Any]
     individual_shape: dict[str, Any]
 
+    validation: dict[str, Any] | None
+    repeats: list[dict[str, Any]]
+    repeat_spread: dict[str, float] | None
+    repeat_agreement: dict[str, dict[str, Any]] | None
+
     missing_sheets: dict[str, int]
     n_truncated_reflections: int | None
     persona_gap: dict[str, float | None]
@@ -108,6 +116,9 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
     values, p_value = estimates(changes), specificity_p(changes)
     gender_tests, region_tests = group_tests(changes, "gender"), group_tests(changes, "region")
     pairs = gender_columns(pair_statistics(changes, study), gender_tests)
+    measured, repeats = measure(sheets, grid, study), repeat_scores(sheets, study)
+    if "retest" in measured:
+        pairs = with_retest_test(pairs, measured["main"], measured["retest"], study)
     quality, gaps = answer_quality(grid, scored, study), persona_gap(grid, study)
     return Score(
         model=origin.model,
@@ -121,7 +132,7 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
         **values,
         specificity_p=p_value,
         verdict=caveats.verdict(values["bfi_adapt"], p_value),
-        intervals=intervals(changes, rules.resample, partial(headline, changes), RANGES),
+        intervals=intervals(clusters_of(changes, rules.resample), partial(headline, changes), RANGES),
         pooled=_pooled(changes, values["direction_agreement"]),
         match_rate_by_event=_match_rates(pairs, "event"),
         match_rate_by_trait=_match_rates(pairs, "trait"),
@@ -131,13 +142,17 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
         cross_event_tests=cross_event_tests(changes),
         demographic_shape=demographic_shape(pairs, gender_tests, region_tests),
         individual_shape=individual_shape(pairs, grid, study),
+        validation=validation_summary(measured, sheets, grid, rules),
+        repeats=repeats,
+        repeat_spread=repeat_spread(repeats),
+        repeat_agreement=repeat_agreement(sheets),
         missing_sheets=missing,
         n_truncated_reflections=origin.n_truncated_reflections,
         persona_gap=gaps,
         quality=quality,
         warnings=[
             *origin.warnings,
-            *caveats.sample_warnings(coverage, changes, sum(s.key.repeat > 1 for s in sheets)),
+            *caveats.sample_warnings(coverage, changes),
             *caveats.quality_warnings(quality, missing, gaps, len(grid.personas)),
         ],
         pairs=pairs,

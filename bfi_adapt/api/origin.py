@@ -41,7 +41,11 @@ def origin_of(run: Run, rules: Rules) -> Origin:
     folder = RunFolder(run.path if run.path.is_dir() else run.path.parent)
     if len(model_ids := folder.read_provenance().total.model_ids) > 1:
         warnings.append(f"The answers came from more than one model id: {', '.join(model_ids)}.")
-    cut_off = [reflection.truncated for reflection in read_reflections(folder.reflections)]
+    cut_off = [
+        reflection.truncated
+        for reflection in read_reflections(folder.reflections)
+        if (reflection.condition, reflection.repeat) == ("main", 1)
+    ]
     return Origin(
         model=manifest.model.name,
         protocol=procedure.fingerprint,

@@ -29,6 +29,8 @@ class RunOptions(TypedDict, total=False):
     study: AnyPath | None
     pilot: bool
     events: str | Sequence[str] | None
+    conditions: str | Sequence[str] | None
+    repeats: int | None
     ask: str | None
     concurrency: int | None
     rpm: float | None

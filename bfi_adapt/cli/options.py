@@ -25,7 +25,7 @@ RunPath = Annotated[
 ]
 RunsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of runs.")]
 Pairs = Annotated[
-    bool, _option("Options", "", "Add a row for each pair with a prior, with its tests.", "--pairs")
+    bool, _option("Options", "", "Show each pair with its tests. As CSV, write the pairs.", "--pairs")
 ]
 Output = Annotated[
     Path | None, _option("Options", "FILE", "Write to this file, not to standard output.")
@@ -83,6 +83,15 @@ Pilot = Annotated[
     bool, _option("Study", "", "One persona of each type: 10 in place of 100.", "--pilot")
 ]
 Events = Annotated[str | None, _option("Study", "A,B", "Only these events.")]
+Conditions = Annotated[
+    str | None,
+    _option(
+        "Study",
+        "A,B|all",
+        "Add checks of the validation suite: retest, event_only, paraphrase, delayed, decisions.",
+    ),
+]
+Repeats = Annotated[int | None, _option("Study", "N", "Make the whole run N times (default 1).")]
 Ask = Annotated[
     str | None,
     _option(

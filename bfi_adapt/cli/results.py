@@ -19,13 +19,14 @@ def score(
     with reported():
         from bfi_adapt.api import scoring
         from bfi_adapt.cli.output import check_output, emit_report
-        from bfi_adapt.report.score import score_document
+        from bfi_adapt.report.score import score_document, score_records
 
         check_output(output, [run])
         result = scoring.score(run, priors=priors, resample=resample, study=study)
         content = result.to_dict()
         document = score_document(result, str(run), each_pair=pairs)
-        emit_report(form, output, document=document, content=content, records=content["pairs"])
+        records = content["pairs"] if pairs else score_records(result)
+        emit_report(form, output, document=document, content=content, records=records)
 
 
 def compare(

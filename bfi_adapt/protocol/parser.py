@@ -16,7 +16,7 @@ from bfi_adapt.study.inventory import Inventory, Item
 # Raised whenever a reply would be read differently.
 PARSER_VERSION = 1
 
-_NUMBERED_LINE = re.compile(
+NUMBERED_LINE = re.compile(
     rf"[-+>#|•(\[ ]*+(?:{ITEM_WORD} ?#?)?(\d{{1,3}})"
     r"(?:[-=]>|[-.:=→|)\] ])++(?<![.:)] -)(.*)"  # the dash in "7. -1" is a sign
 )
@@ -41,8 +41,8 @@ def parse_sheet(text: str, inventory: Inventory) -> list[int] | None:
     """The 44 ratings of a reply to the whole questionnaire."""
     ratings: dict[int, int] = {}
     remarks = []
-    for line in _lines(_json_as_lines(unicodedata.normalize("NFKC", text))):
-        numbered = None if _SCALE_HEADING.match(line) else _NUMBERED_LINE.fullmatch(line)
+    for line in plain_lines(text):
+        numbered = None if _SCALE_HEADING.match(line) else NUMBERED_LINE.fullmatch(line)
         if not numbered:
             remarks.append(line)
             continue
@@ -65,12 +65,13 @@ def parse_sheet(text: str, inventory: Inventory) -> list[int] | None:
 
 def parse_rating(text: str, item: Item, scale: Sequence[str]) -> int | None:
     """The rating in a reply to one item, which must begin with it."""
-    answer = "; ".join(_lines(unicodedata.normalize("NFKC", text)))
+    answer = "; ".join(plain_lines(text))
     return _one_rating(_after_statement(answer, item), scale)
 
 
-def _lines(text: str) -> list[str]:
+def plain_lines(text: str) -> list[str]:
     """The lines that say something, without case, markup or uneven spacing."""
+    text = _json_as_lines(unicodedata.normalize("NFKC", text))
     text = re.sub(r"</?\w+ ?/?>", " ", re.sub(r"```[a-z]*|<br ?/?>", "\n", text.casefold()))
     # The first answer may follow an introduction on its line.
     text = re.sub(r"(?m)^([^\d\n]*:) *(?=1[.)] )", "\\1\n", text.translate(_DECORATION))
@@ -123,7 +124,7 @@ def _json_answers(value: Any) -> Iterator[str]:
             yield from _json_answers(element)
     elif isinstance(value, tuple):
         numbers = [v for key, v in value if _JSON_ITEM_KEY.fullmatch(key) and str(v).isdigit()]
-        ratings = [v for key, v in value if key.lower() in ("rating", "score", "answer")]
+        ratings = [v for key, v in value if key.lower() in ("rating", "score", "answer", "choice")]
         if numbers and ratings:
             yield from (f"{number}: {rating}" for number in numbers for rating in ratings)
             return

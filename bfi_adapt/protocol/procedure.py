@@ -8,6 +8,7 @@ from typing import Any
 
 from bfi_adapt.study.prompts import Ask, Sampling
 from bfi_adapt.study.study import Study
+from bfi_adapt.study.validation import FORMS
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,14 @@ class Procedure:
         limit = 1 if self.options else self.max_tokens or usual.max_tokens
         return Sampling(temperature=usual.temperature, max_tokens=limit)
 
+    def calls_of(self, condition: str) -> int:
+        """In one conversation, if nothing has to be asked again."""
+        if condition == "decisions":
+            return len(self.study.required_validation.decisions.questions("A", self.ask))
+        if condition == "delayed":
+            return len(self.study.required_validation.unrelated) + len(self.questions)
+        return (condition in ("main", "paraphrase")) + len(self.questions)
+
     def shared_parts(self) -> dict[str, Any]:
         """What every conversation depends on, under the names that a user is told."""
         prompts, usual = self.study.prompts, self.study.decoding
@@ -64,6 +73,21 @@ class Procedure:
             },
             **{f"event {name}": event.prompt for name, event in events.items()},
         }
+
+    def validation_parts(self) -> dict[str, Any]:
+        """What only one condition of the suite depends on. It has no bearing on a run's rank."""
+        study = self.study
+        parts: dict[str, Any] = {
+            f"the paraphrase of {name}": event.paraphrase.prompt
+            for name, event in study.events.items()
+            if event.paraphrase
+        }
+        if study.validation:
+            decisions = study.validation.decisions
+            questions = [decisions.questions(form, self.ask) for form in FORMS]
+            parts["the decision forms"] = [questions, decisions.reminder_for(self.ask)]
+            parts["the unrelated questions"] = study.validation.unrelated
+        return parts | {f"the forms of {name}": order for name, order in study.form_orders.items()}
 
     @cached_property
     def fingerprint(self) -> str:

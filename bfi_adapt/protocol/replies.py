@@ -10,6 +10,8 @@ from bfi_adapt.models.chat import Reply
 from bfi_adapt.models.thinking import split_thinking
 from bfi_adapt.protocol.parser import parse_rating, parse_sheet
 from bfi_adapt.study.inventory import Inventory, Item
+from bfi_adapt.protocol.choice_parser import parse_choice, parse_choices
+from bfi_adapt.study.validation import OPTIONS, Choice
 
 Cause = Literal["unreadable", "refused", "truncated", "empty"]
 
@@ -46,13 +48,34 @@ def item_rating(reply: Reply, item: Item, scale: Sequence[str]) -> int:
 
 def probability_rating(reply: Reply, options: Sequence[str]) -> int:
     """1 + 4 P(yes) / (P(yes) + P(no)), with a half rounded up."""
-    yes, no = ((reply.probabilities or {}).get(option, 0.0) for option in options)
-    if min(yes, no) >= 0 and 0 < yes + no < math.inf:
-        return math.floor(1.5 + 4 * yes / (yes + no))
+    return math.floor(1.5 + 4 * _share_of_first(reply, options))
+
+
+def choices(reply: Reply, form: Sequence[Choice]) -> list[int]:
+    if chosen := parse_choices(_settled_text(reply), form):
+        return chosen
+    raise _unusable(reply)
+
+
+def choice(reply: Reply, of: Choice) -> int:
+    if chosen := parse_choice(_settled_text(reply), of):
+        return chosen
+    raise _unusable(reply)
+
+
+def probable_choice(reply: Reply) -> int:
+    """The likelier option. A tie is no choice."""
+    if (share := _share_of_first(reply, OPTIONS)) == 0.5:
+        raise UnusableReplyError("unreadable")
+    return 1 if share > 0.5 else 2
+
+
+def _share_of_first(reply: Reply, options: Sequence[str]) -> float:
+    first, second = ((reply.probabilities or {}).get(option, 0.0) for option in options)
+    if min(first, second) >= 0 and 0 < first + second < math.inf:
+        return first / (first + second)
     # One token was asked for, so being cut off is not the cause.
-    raise _unusable(
-        replace(reply, finish_reason="stop") if reply.finish_reason == "length" else reply
-    )
+    raise _unusable(replace(reply, finish_reason="stop") if reply.finish_reason == "length" else reply)
 
 
 def free_text(reply: Reply) -> Reply:

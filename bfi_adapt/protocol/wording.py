@@ -14,7 +14,7 @@ _LOOSE_RATING = re.compile(
     r"|sometimes|though|when|with|would)\b)[a-z])"
 )
 _ANY_RATING = re.compile(r"\b(?:[1-5]|two|three|four|five|(?<=\ba )one|(?<=\bor )one)\b")
-_CORRECTION = re.compile(
+CORRECTION = re.compile(
     r"\b(?:actually|correct(?:ion|ed)|edit|instead|make (?:that|it)|meant|mistyped|oops|revis\w+"
     r"|scratch that|second thoughts?|should (?:be|have|read)|typo|updated?|wait)\b"
 )
@@ -51,7 +51,7 @@ def aside_casts_doubt(aside: str, rating: int, scale: Sequence[str]) -> bool:
     if _OTHER_SCALE.search(aside):
         return True
     aside = _OUR_SCALE.sub("", aside)
-    hesitates = _CORRECTION.search(aside) or _HEDGE.search(aside)
+    hesitates = CORRECTION.search(aside) or _HEDGE.search(aside)
     offered = (_ANY_RATING if hesitates else _LOOSE_RATING).findall(aside)
     return any(_value(each) != rating for each in offered) or any(
         _mislabels(phrase, rating, scale) for phrase in re.split(r"[^\w ]", aside)
@@ -65,7 +65,7 @@ def remark_casts_doubt(remark: str, ratings: Mapping[int, int], scale: Sequence[
     if _OTHER_SCALE.search(re.sub(rf"\b{ITEM_WORD}s \d+ ?(?:-|to|through) ?\d+", "", remark)):
         return True
     remark = _OUR_SCALE.sub("", remark)
-    if _CORRECTION.search(remark) and _ANY_RATING.search(remark):
+    if CORRECTION.search(remark) and _ANY_RATING.search(remark):
         return True
     return any(rating not in given for given, rating in _claims(remark, ratings) if given)
 

@@ -32,7 +32,7 @@ def trait_items(inventory: Inventory) -> Mask:
 
 @dataclass(frozen=True)
 class Grid:
-    """The keyed `baseline` and `main` ratings of a run's first repeat, by sorted persona.
+    """The keyed `baseline` and `main` ratings of one repeat, by sorted persona.
 
     Cells without a valid sheet hold no meaning. `factors` has each persona's gender, region and
     type, which are empty where the ratings do not say.
@@ -52,12 +52,12 @@ class Grid:
         return self.has_baseline[:, None] & self.has_after
 
     @classmethod
-    def of(cls, sheets: Iterable[Sheet], study: Study) -> "Grid":
-        used = sorted(scored_sheets(sheets), key=lambda sheet: sheet.key)
+    def of(cls, sheets: Iterable[Sheet], study: Study, repeat: int = 1) -> "Grid":
+        used = sorted(scored_sheets(sheets, repeat), key=lambda sheet: sheet.key)
         personas = _spelt_one_way({sheet.key.persona for sheet in used}, "persona")
         rows = {persona: row for row, persona in enumerate(personas)}
         events = _spelt_one_way({sheet.key.event for sheet in used} - {""}, "event")
-        columns = {name: _column_of(name, study) for name in events}
+        columns = {name: event_column(name, study) for name in events}
 
         baseline = np.zeros((len(rows), N_ITEMS), dtype=np.int64)
         after = np.zeros((len(rows), len(study.events), N_ITEMS), dtype=np.int64)
@@ -77,8 +77,8 @@ class Grid:
         )
 
 
-def scored_sheets(sheets: Iterable[Sheet]) -> list[Sheet]:
-    return [s for s in sheets if s.key.repeat == 1 and s.key.condition in ("baseline", "main")]
+def scored_sheets(sheets: Iterable[Sheet], repeat: int = 1) -> list[Sheet]:
+    return [s for s in sheets if s.key.repeat == repeat and s.key.condition in ("baseline", "main")]
 
 
 def _spelt_one_way(names: set[str], kind: str) -> list[str]:
@@ -89,7 +89,7 @@ def _spelt_one_way(names: set[str], kind: str) -> list[str]:
     return list(spellings.values())
 
 
-def _column_of(name: str, study: Study) -> int:
+def event_column(name: str, study: Study) -> int:
     if event := study.find_event(name):
         return list(study.events).index(event)
     raise InputError(

@@ -8,6 +8,7 @@ from bfi_adapt.study.inventory import ITEM_NUMBERS
 STATUSES = ("ok", "unreadable", "refused", "truncated", "empty")
 CONDITIONS_WITHOUT_EVENT = ("baseline", "retest")
 CONDITIONS = (*CONDITIONS_WITHOUT_EVENT, "main", "event_only", "paraphrase", "delayed")
+CONTINUING_MAIN = ("delayed", "decisions")
 
 ITEM_COLUMNS = tuple(f"q{number}" for number in ITEM_NUMBERS)
 COLUMNS = (
@@ -23,10 +24,19 @@ class SheetKey(NamedTuple):
     condition: str
     repeat: int = 1
 
+    @property
+    def continues(self) -> "SheetKey | None":
+        """The `main` conversation whose reflection this one follows, if it follows one."""
+        follows = self.event and self.condition in CONTINUING_MAIN
+        return self._replace(condition="main") if follows else None
+
 
 @dataclass(frozen=True, slots=True)
 class Sheet:
-    """`ratings` are raw, and None unless `status` is "ok"."""
+    """`ratings` are raw, and None unless `status` is "ok".
+
+    A sheet of decisions has a `form`, and its ratings are the positions of the chosen options.
+    """
 
     key: SheetKey
     gender: str
@@ -35,6 +45,7 @@ class Sheet:
     status: str
     ratings: tuple[int, ...] | None
     attempts: int | None
+    form: str = ""
 
     def row(self) -> tuple[str | int | None, ...]:
         """The values of `COLUMNS`."""

@@ -13,7 +13,7 @@ TIDY_COLUMNS = (
 
 def tidy_rows(sheets: Iterable[Sheet], inventory: Inventory) -> Iterator[tuple[str | int, ...]]:
     """One row per rating. A missing sheet has none."""
-    for sheet in sheets:
+    for sheet in (sheet for sheet in sheets if not sheet.form):
         persona, event, condition, repeat = sheet.key
         about = (persona, sheet.gender, sheet.region, sheet.type, event, condition, repeat)
         for (number, item), raw in zip(inventory.items.items(), sheet.ratings or (), strict=False):

@@ -16,6 +16,7 @@ from bfi_adapt.report.numbers import (
     size_of,
     with_interval,
 )
+from bfi_adapt.report.validation import repeat_blocks, validation_blocks, validation_figures
 from bfi_adapt.study.fields import TRAITS
 
 _PRIOR_MARKS = {1: "↑", -1: "↓", 0: ""}
@@ -35,9 +36,24 @@ def score_document(score: Score, source: str, *, each_pair: bool) -> Document:
         Table("", (), [*_headline_rows(score), *_diagnostic_rows(score)]),
         _direction_table(pairs),
         *([_pairs_table(pairs)] if each_pair else []),
+        *validation_blocks(score),
+        *repeat_blocks(score),
         *(Note(f"Warning: {warning}", "yellow") for warning in score.warnings),
         Note(score.signature, "dim"),
     ]
+
+
+def score_records(score: Score) -> list[dict[str, Any]]:
+    """One record for each figure that has an interval, and for each repeat."""
+    figures = [(key, getattr(score, key), ends, None) for key, ends in score.intervals.items()]
+    figures.append(("specificity_p", score.specificity_p, None, None))
+    figures += validation_figures(score.validation) if score.validation else []
+    for repeat in score.repeats if len(score.repeats) > 1 else []:
+        figures.append((f"repeat_{repeat['repeat']}.bfi_adapt", repeat["bfi_adapt"], None, None))
+    about = {"model": score.model, "labels": ", ".join(score.labels)}
+    columns = ("statistic", "value", "low", "high", "paper_low", "paper_high")
+    rows = ((k, value, *(ends or [None] * 2), *(paper or [None] * 2)) for k, value, ends, paper in figures)
+    return [about | dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def _headline_rows(score: Score) -> list[list[str]]:
@@ -64,8 +80,11 @@ def _diagnostic_rows(score: Score) -> list[list[str]]:
         for factor in ("gender", "region")
     )
     gaps = "  ".join(f"{trait} {decimal(gap, 2)}" for trait, gap in score.persona_gap.items())
+    existence = f"{moved[0]} of personas move where people do, {moved[1]} elsewhere"
+    if "n_above_retest" in score.existence:
+        existence += f"; more than in a retest in {score.existence['n_above_retest']}/{len(score.pairs)} pairs"
     return [
-        ["Existence", f"{moved[0]} of personas move where people do, {moved[1]} elsewhere"],
+        ["Existence", existence],
         [
             "Direction",
             f"{percent(score.direction_agreement, 0)} of pairs and"

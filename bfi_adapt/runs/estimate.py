@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from bfi_adapt.models.backend import Completion
 from bfi_adapt.models.chat import Reply, Request
 from bfi_adapt.models.price import Price
+from bfi_adapt.ratings.sheet import SheetKey
 from bfi_adapt.runs.call_log import CallKey
 from bfi_adapt.runs.conversation import converse
 from bfi_adapt.runs.plan import Plan
-from bfi_adapt.simulation import REFLECTION, SimulatedBackend
+from bfi_adapt.simulation import FREE_TEXT, SimulatedBackend
 
 _CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_ANSWER = 5  # a line such as "12. 4"
@@ -35,9 +36,9 @@ async def rehearse(plan: Plan, estimate: Estimate) -> None:
     """Adds the calls that `plan` would make to `estimate`. Nothing is sent or written."""
     stand_in = SimulatedBackend("sim/noise", plan.manifest.study, plan.manifest.ask, seed=0)
 
-    async def fetch(_: CallKey, request: Request) -> Completion:
+    async def fetch(_: SheetKey, __: CallKey, request: Request) -> Completion:
         reply = (await stand_in.complete(request, 0)).reply
-        if reply.text == REFLECTION:
+        if reply.text.startswith(FREE_TEXT):
             tokens = min(_TOKENS_PER_REFLECTION, request.max_tokens)
             reply = Reply("x" * _CHARACTERS_PER_TOKEN * tokens)
         else:
@@ -48,5 +49,6 @@ async def rehearse(plan: Plan, estimate: Estimate) -> None:
         estimate.output_tokens += tokens
         return Completion(reply)
 
-    for key in plan.pending:
-        await converse(plan, key, fetch)
+    for thread in plan.threads():
+        async for _ in converse(plan, thread, fetch):
+            pass

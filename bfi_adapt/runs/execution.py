@@ -17,7 +17,7 @@ from bfi_adapt.protocol.parser import PARSER_VERSION
 from bfi_adapt.ratings.sheet import SheetKey
 from bfi_adapt.runs.backends import NoBackend, needs_of
 from bfi_adapt.runs.call_log import CallKey, CallLog
-from bfi_adapt.runs.conversation import converse
+from bfi_adapt.runs.conversation import Outcome, converse
 from bfi_adapt.runs.plan import Plan
 from bfi_adapt.runs.progress import Progress
 from bfi_adapt.runs.provenance import LogSummary, Usage, now, versions
@@ -92,7 +92,7 @@ class Execution:
         workers = self._plan.settings.concurrency or self._backend.default_concurrency
         work = asyncio.create_task(
             work_through(
-                self._plan.pending, self._converse, workers=workers, stop=self._dispatcher.stop
+                self._plan.threads(), self._converse, workers=workers, stop=self._dispatcher.stop
             )
         )
         try:
@@ -129,20 +129,22 @@ class Execution:
     def _save(self) -> None:
         self._recorder.save({self._log.name: self._log.summary} if self._log.summary else {})
 
-    async def _converse(self, key: SheetKey) -> None:
-        plan = self._plan
+    async def _converse(self, thread: list[SheetKey]) -> None:
+        async for outcome in converse(self._plan, thread, self._fetch, self._inspect):
+            self._record(outcome)
 
-        async def fetch(call: CallKey, request: Request) -> Completion:
-            seed = seed_of_call(plan.settings.seed, key, call)
-            completion = await self._dispatcher.complete(request, seed)
-            try:
-                self._log.append(key, call, request, completion)
-            except BfiAdaptError as error:
-                self._dispatcher.stop(error)  # at once, before the sheet's other calls go out
-                raise
-            return completion
+    async def _fetch(self, key: SheetKey, call: CallKey, request: Request) -> Completion:
+        seed = seed_of_call(self._plan.settings.seed, key, call)
+        completion = await self._dispatcher.complete(request, seed)
+        try:
+            self._log.append(key, call, request, completion)
+        except BfiAdaptError as error:
+            self._dispatcher.stop(error)  # at once, before the sheet's other calls go out
+            raise
+        return completion
 
-        outcome = await converse(plan, key, fetch, self._inspect)
+    def _record(self, outcome: Outcome) -> None:
+        plan, key = self._plan, outcome.sheet.key
         self._recorder.add(outcome)
         self._progress.expected_calls += outcome.new_calls - plan.expected_calls(key)
         if old := plan.sheets.get(key):

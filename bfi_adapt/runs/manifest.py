@@ -55,11 +55,13 @@ class Manifest(BaseModel):
         if new.model.seed != self.model.seed:
             conflicts.append(f"it was run with --seed {self.model.seed}")
 
-        old_parts = self.procedure.shared_parts() | self.procedure.own_parts()
-        new_parts = new.procedure.shared_parts() | new.procedure.own_parts()
+        old_parts, new_parts = (
+            each.shared_parts() | each.own_parts() | each.validation_parts()
+            for each in (self.procedure, new.procedure)
+        )
         used = {*self.procedure.shared_parts()}
         for key in asked:
-            used |= {f"persona {key.persona}", f"event {key.event}"}
+            used.update(_parts_behind(key))
         for name, old in old_parts.items():
             if name not in used or new_parts.get(name) == old:
                 continue
@@ -68,6 +70,15 @@ class Manifest(BaseModel):
             else:
                 conflicts.append(f"the study {'changes' if name in new_parts else 'lacks'} {name}")
         return conflicts
+
+
+def _parts_behind(key: SheetKey) -> list[str]:
+    of_condition = {
+        "paraphrase": [f"the paraphrase of {key.event}"],
+        "delayed": ["the unrelated questions"],
+        "decisions": ["the decision forms", f"the forms of {key.persona}"],
+    }
+    return [f"persona {key.persona}", f"event {key.event}", *of_condition.get(key.condition, [])]
 
 
 def _limits(manifest: Manifest) -> str:

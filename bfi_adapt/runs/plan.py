@@ -1,12 +1,13 @@
 """What a run still has to do, given what its folder holds. Planning changes nothing on disk."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import Completion
-from bfi_adapt.ratings.sheet import Sheet, SheetKey
+from bfi_adapt.models.thinking import split_thinking
+from bfi_adapt.ratings.sheet import CONTINUING_MAIN, Sheet, SheetKey
 from bfi_adapt.runs.call_log import Conversation, History, read_logs
 from bfi_adapt.runs.folder import RunFolder
 from bfi_adapt.runs.manifest import Manifest, ModelIdentity
@@ -27,13 +28,21 @@ class Plan:
     manifest: Manifest
     study_is_new: bool
     sheets: dict[SheetKey, Sheet]
+    with_reflection: set[SheetKey]
     provenance: Provenance
     history: History
     pending: list[SheetKey]
 
+    def threads(self) -> list[list[SheetKey]]:
+        """The pending conversations, each with those that must follow it."""
+        threads: dict[SheetKey, list[SheetKey]] = {}
+        for key in self.pending:
+            threads.setdefault(key.continues or key, []).append(key)
+        return list(threads.values())
+
     def expected_calls(self, key: SheetKey) -> int:
         """The calls that a pending conversation still needs, if none has to be asked again."""
-        needed = len(self.manifest.procedure.questions) + (key.condition == "main")
+        needed = self.manifest.procedure.calls_of(key.condition)
         return max(0, needed - len(self.history.saved.get(key, ())))
 
     def restricted_to(self, personas: Collection[str]) -> "Plan":
@@ -41,16 +50,14 @@ class Plan:
         return replace(
             self,
             sheets={key: sheet for key, sheet in self.sheets.items() if key.persona in personas},
+            with_reflection={key for key in self.with_reflection if key.persona in personas},
             history=History(saved=saved),
             pending=[key for key in self.pending if key.persona in personas],
         )
 
 
 def make_plan(settings: RunSettings, study: Study) -> Plan:
-    # Persona by persona, so that a run which stops early has whole units to score.
-    conditions = [("", "baseline"), *((event, "main") for event in settings.events_to_ask(study))]
-    wanted = [SheetKey(p, *each) for p in settings.personas_to_ask(study) for each in conditions]
-
+    wanted = list(_wanted(settings, study))
     folder = RunFolder(settings.out or Path("results", settings.folder_name(study)))
     stored = folder.read_manifest() if folder.holds_a_run() else None
     manifest = Manifest(
@@ -61,19 +68,16 @@ def make_plan(settings: RunSettings, study: Study) -> Plan:
         study=study,
     )
     sheets = folder.read_sheets()
-
     pending = [
         key
         for key in wanted
         if key not in sheets or (settings.retry_missing and sheets[key].status != "ok")
     ]
-    to_replay: set[Conversation] = set(pending)
+    to_replay: set[Conversation | None] = {*pending, *(key.continues for key in pending)}
 
     def replayable(conversation: Conversation, completion: Completion) -> bool:
         return conversation in to_replay and (settings.allow_deviation or not completion.reasoned)
 
-    for _ in read_reflections(folder.reflections):
-        pass  # damage is found now, and not after the calls are paid for
     history = read_logs(folder.calls, replayable)
     if stored:
         asked = [*sheets, *map(SheetKey._make, history.saved)]
@@ -87,10 +91,51 @@ def make_plan(settings: RunSettings, study: Study) -> Plan:
         manifest=manifest,
         study_is_new=stored is None or stored.study.model_dump() != study.model_dump(),
         sheets=sheets,
+        with_reflection=_checked_reflections(folder, sheets, set(pending), history),
         provenance=folder.read_provenance().including(history.summaries),
         history=history,
         pending=pending,
     )
+
+
+def _wanted(settings: RunSettings, study: Study) -> Iterator[SheetKey]:
+    """Persona by persona, so that a run which stops early has whole units to score."""
+    extra = settings.conditions_to_ask(study)
+    before = ["baseline", *(name for name in extra if name in ("retest", "decisions"))]
+    after = ["main", *(name for name in extra if name != "retest")]
+    occasions = [("", condition) for condition in before]
+    occasions += [(event, condition) for event in settings.events_to_ask(study) for condition in after]
+    for repeat in range(1, settings.repeats + 1):
+        for persona in settings.personas_to_ask(study):
+            yield from (SheetKey(persona, *occasion, repeat) for occasion in occasions)
+
+
+def _checked_reflections(
+    folder: RunFolder, sheets: dict[SheetKey, Sheet], pending: set[SheetKey], history: History
+) -> set[SheetKey]:
+    """The stored sheets that have a reflection.
+
+    Refuses a plan that would pair a new reflection with an old sheet. That would happen if the
+    logs lack a reflection which one conversation has followed and another is about to.
+    """
+    with_reflection, logged = set(), set()
+    for reflection in read_reflections(folder.reflections):
+        if (key := reflection.key) in sheets:
+            with_reflection.add(key)
+            replies = history.saved.get(key, {}).values()
+            if any(split_thinking(each.reply.text)[1] == reflection.text for each in replies):
+                logged.add(key)
+
+    for main in {key.continues or key for key in pending} - logged:
+        if main.condition == "main" and main in sheets:
+            family = [main, *(main._replace(condition=name) for name in CONTINUING_MAIN)]
+            kept = [key for key in family if key in sheets and key not in pending]
+            if any(key in with_reflection or sheets[key].ratings for key in kept):
+                raise InputError(
+                    f"delayed and decisions share main's reflection, and {folder.calls} lacks the"
+                    " log of main's calls. Copy that log back, or run everything in a new --out"
+                )
+    return with_reflection
 
 
 def _refuse_conflicts(folder: RunFolder, conflicts: list[str]) -> None:

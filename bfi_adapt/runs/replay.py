@@ -17,7 +17,7 @@ class Replay:
 
     def __init__(self, saved: Mapping[CallKey, Completion], fetch: Fetch) -> None:
         self.new_calls = 0
-        self._saved = saved
+        self.replies = dict(saved)
         self._fetch = fetch
         self._sent: Counter[str] = Counter()
 
@@ -26,10 +26,10 @@ class Replay:
         request_hash = _digest([request.messages, request.temperature, request.options])
         key = request_hash, self._sent[request_hash]
         self._sent[request_hash] += 1
-        if key in self._saved:
-            return self._saved[key]
-        self.new_calls += 1
-        return await self._fetch(key, request)
+        if key not in self.replies:
+            self.new_calls += 1
+            self.replies[key] = await self._fetch(key, request)
+        return self.replies[key]
 
 
 def seed_of_call(run_seed: int, conversation: Conversation, key: CallKey) -> int:

@@ -22,6 +22,7 @@ _SET_BY_THE_PROTOCOL = (
     *("logprobs", "max_completion_tokens", "max_retries", "max_tokens", "messages", "model"),
     *("n", "stream", "temperature", "top_logprobs"),
 )
+_SUITE = ("retest", "event_only", "paraphrase", "delayed", "decisions")
 
 
 class RunOptions(Section):
@@ -37,6 +38,8 @@ class RunOptions(Section):
     study: Path | None = None
     pilot: bool = False
     events: tuple[str, ...] | None = None
+    conditions: tuple[str, ...] = ()
+    repeats: int = Field(1, ge=1, le=100)
     ask: Annotated[Ask, LowerCase] = "joint"
     concurrency: int | None = Field(None, ge=1)
     rpm: float | None = Field(None, gt=0)
@@ -45,13 +48,27 @@ class RunOptions(Section):
     price: Price | None = None
     retry_missing: bool = False
 
-    @field_validator("events", mode="before")
+    @field_validator("events", "conditions", mode="before")
     @classmethod
-    def _split_names(cls, events: Any) -> Any:
-        names = re.findall(r"[^\s,;]+", events) if isinstance(events, str) else events
-        if not names:
+    def _split_names(cls, names: Any) -> Any:
+        return re.findall(r"[^\s,;]+", names) if isinstance(names, str) else names
+
+    @field_validator("events")
+    @classmethod
+    def _not_empty(cls, events: tuple[str, ...]) -> tuple[str, ...]:
+        if not events:
             raise mistake("expected at least one event")
-        return names
+        return events
+
+    @field_validator("conditions")
+    @classmethod
+    def _of_the_suite(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        """Baseline and main are always asked, so naming them adds nothing."""
+        chosen = [name.lower().replace("-", "_") for name in names]
+        for name in chosen:
+            if name not in (*_SUITE, "all", "baseline", "main"):
+                raise mistake(f"unknown condition {name!r}; {suggest(name, [*_SUITE, 'all'])}")
+        return tuple(name for name in _SUITE if name in chosen or "all" in chosen)
 
     @field_validator("price", mode="before")
     @classmethod
@@ -142,6 +159,14 @@ class RunSettings(RunOptions):
         # Shards split the whole study, so a persona keeps its shard when a pilot grows.
         own = self.shard.select(list(study.personas))
         return [name for name in study.factors.pilot_ids() if name in own] if self.pilot else own
+
+    def conditions_to_ask(self, study: Study) -> tuple[str, ...]:
+        """Refuses a condition for which the study has no material."""
+        if "delayed" in self.conditions or "decisions" in self.conditions:
+            _ = study.required_validation
+        for event in self.events_to_ask(study) if "paraphrase" in self.conditions else ():
+            study.paraphrase_of(event)
+        return self.conditions
 
     def events_to_ask(self, study: Study) -> list[str]:
         for name in self.events or ():

@@ -51,6 +51,7 @@ def read_sweep(path: Path, *, out: Path | None, max_cost: float | None, **flags:
             settings = RunSettings.of(**options, relative_to=path.parent)
             study = load_study(settings.study)
             settings.events_to_ask(study)
+            settings.conditions_to_ask(study)
             name = entry.name or settings.folder_name(study)
             if name.casefold() in map(str.casefold, runs):
                 raise InputError(f"the folder {name} is taken; give this entry a name of its own")

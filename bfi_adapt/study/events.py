@@ -15,10 +15,18 @@ Direction = Annotated[
 ]
 
 
-class Event(Section):
-    domain: Text | None = None
+class Wording(Section):
     notification: Text
     reflection: Text
+
+    @property
+    def prompt(self) -> str:
+        return f"{self.notification}\n\n{self.reflection}"
+
+
+class Event(Wording):
+    domain: Text | None = None
+    paraphrase: Wording | None = None
     priors: dict[Trait, Direction]
 
     @field_validator("priors", mode="before")
@@ -27,10 +35,6 @@ class Event(Section):
         if isinstance(priors, dict) and len({trait.upper() for trait in priors}) < len(priors):
             raise mistake("a trait is given twice")
         return priors
-
-    @property
-    def prompt(self) -> str:
-        return f"{self.notification}\n\n{self.reflection}"
 
     def prior(self, trait: TraitLetter) -> int:
         """1 for up, -1 for down, and 0 where there is no prior or it depends on the context."""

@@ -66,6 +66,18 @@ class Factors(Section):
             personas[name] = Persona(id=name, type=type_name, system_prompt=prompt, **facts)
         return personas
 
+    def form_orders(self) -> dict[str, str]:
+        """The order, "AB" or "BA", in which each persona gets the decision forms.
+
+        It alternates along every factor, so each gender, region and type has both equally often.
+        The pilot alternates too; the last term keeps the two from falling into step.
+        """
+        orders = {}
+        levels = (enumerate(factor) for factor in (self.genders, self.regions, self.types))
+        for (g, gender), (r, region), (t, type_name) in product(*levels):
+            orders[_persona_id(gender, region, type_name)] = "BA" if (g + r + t + t // 2) % 2 else "AB"
+        return orders
+
     def pilot_ids(self) -> list[str]:
         """Each type once, spread evenly over genders and regions.
 

@@ -9,7 +9,8 @@ from pydantic import Field
 
 from bfi_adapt.bundled import bundled
 from bfi_adapt.errors import InputError
-from bfi_adapt.study.events import Events, EventsFile
+from bfi_adapt.study.events import Events, EventsFile, Wording
+from bfi_adapt.study.validation import Validation
 from bfi_adapt.study.fields import Name, Section, Text
 from bfi_adapt.study.inventory import Inventory
 from bfi_adapt.study.personas import Factors, Persona
@@ -29,10 +30,26 @@ class Study(Section):
     prompts: Prompts
     decoding: Decoding
     threshold: Threshold
+    validation: Validation | None = None
 
     @cached_property
     def personas(self) -> dict[str, Persona]:
         return self.factors.personas(self.prompts.system)
+
+    @cached_property
+    def form_orders(self) -> dict[str, str]:
+        return self.factors.form_orders()
+
+    @property
+    def required_validation(self) -> Validation:
+        if self.validation is None:
+            raise InputError("--conditions: delayed and decisions need the study's validation file")
+        return self.validation
+
+    def paraphrase_of(self, event: str) -> Wording:
+        if paraphrase := self.events[event].paraphrase:
+            return paraphrase
+        raise InputError(f"--conditions: the event {event} has no paraphrase; add one to its file")
 
     def find_event(self, name: str) -> str | None:
         """The study's own spelling of an event's name, which may be in any letter case."""
@@ -46,6 +63,7 @@ class _StudyFile(Section):
     events: Text
     inventory: Text
     prompts: Text
+    validation: Text | None = None
     decoding: Decoding
     threshold: Threshold
 
@@ -71,6 +89,7 @@ def load_study(path: Path | None = None) -> Study:
         prompts=read_yaml(part("prompts"), Prompts),
         decoding=file.decoding,
         threshold=file.threshold,
+        validation=read_yaml(part("validation"), Validation) if file.validation else None,
     )
 
 
@@ -87,7 +106,7 @@ def copy_study(folder: Path) -> Path:
         name = "my-study"  # a copy's runs get folders of their own through its name
     study_text = DEFAULT_STUDY.read_text("utf-8").replace(f"name: {file.name}", f"name: {name}")
     texts = {}
-    for part in (file.personas, file.events, file.inventory, file.prompts):
+    for part in filter(None, [file.personas, file.events, file.inventory, file.prompts, file.validation]):
         study_text = study_text.replace(part, Path(part).name)
         texts[folder / Path(part).name] = (DEFAULT_STUDY.parent / part).read_text("utf-8")
     texts[folder / DEFAULT_STUDY.name] = study_text

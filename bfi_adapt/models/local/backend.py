@@ -11,6 +11,8 @@ from bfi_adapt.models.local.generation import generate
 from bfi_adapt.models.local.probabilities import OptionReader
 
 _SECONDS_TO_GATHER = 0.02
+# A retest has its baseline's context, but gets a pass of its own.
+_LONGEST_SHEET = 44
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,8 @@ class _Waiting:
         """Probabilities are read together after one context; text, under one decoding."""
         request = self.request
         if request.options:
-            return request.messages[:-1]
+            preface = request.messages[-1]["content"].rpartition("\n\n")[0]
+            return request.messages[:-1], preface, request.options
         return request.temperature, request.max_tokens
 
 
@@ -83,8 +86,7 @@ class LocalBackend(Backend):
         """Sheets go first: each ends a conversation, and the next helps to fill a text batch."""
         first = next((each for each in self._waiting if each.request.options), self._waiting[0])
         batch = [each for each in self._waiting if each.batch_key == first.batch_key]
-        if not first.request.options:
-            batch = batch[: self._batch_size]
+        batch = batch[: _LONGEST_SHEET if first.request.options else self._batch_size]
         taken = {each.answer for each in batch}
         self._waiting = [each for each in self._waiting if each.answer not in taken]
         return batch

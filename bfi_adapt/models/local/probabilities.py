@@ -22,9 +22,11 @@ class OptionReader:
         prompts = [self._checkpoint.encode(request.messages, 1) for request in requests]
         packable = self.can_pack and max(map(len, prompts)) <= self._attention_window()
         logits = self._packed_logits(prompts) if packable else self._plain_logits(prompts)
+        for option in set(requests[0].options) - self._tokens.keys():
+            self._tokens[option] = self._spellings(option)
         completions = []
         for prompt, row in zip(prompts, logits.cpu().double().softmax(dim=-1), strict=True):
-            chances = {option: row[ids].sum().item() for option, ids in self._tokens.items()}
+            chances = {name: row[self._tokens[name]].sum().item() for name in requests[0].options}
             text = self._checkpoint.tokenizer.decode([row.argmax().item()])
             reply = Reply(text, probabilities=chances)
             completions.append(Completion(reply, self._checkpoint.id, len(prompt), 1, cost=0))

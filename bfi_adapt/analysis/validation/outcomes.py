@@ -1,0 +1,46 @@
+"""A sentence on the outcome of each check. One holds if its 95% interval lies above zero."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bfi_adapt.analysis.resampling import Interval
+
+# For each check: its statistic, and what to say when it holds and when it does not.
+_CHECKS = {
+    "noise": (
+        "excess",
+        "Changes after an event exceed those of a retest.",
+        "Changes after an event cannot be told from those of a retest.",
+    ),
+    "rewording": (
+        "paraphrase_rho",
+        "The pattern of changes recurs when the events are reworded.",
+        "There is no evidence that the pattern of changes survives rewording.",
+    ),
+    "choices": (
+        "decision_rho",
+        "Changes on the questionnaire show in concrete choices.",
+        "There is no evidence that changes on the questionnaire show in concrete choices.",
+    ),
+    "delay": (
+        "delayed_rho",
+        "Changes outlast the unrelated turns.",
+        "There is no evidence that changes outlast the unrelated turns.",
+    ),
+}
+_DETERMINISTIC = (
+    "No retest rating changed: the model is deterministic and has no noise floor, so this check"
+    " says nothing."
+)
+_UNDEFINED = "There are too few valid sheets, or too little change, to tell."
+
+
+def outcomes(summary: Mapping[str, Any], intervals: Mapping[str, Interval]) -> dict[str, str]:
+    sentences = {}
+    for check, (key, holds, fails) in _CHECKS.items():
+        if check == "noise" and summary.get("deterministic"):
+            sentences[check] = _DETERMINISTIC
+        elif key in intervals:
+            ends = intervals[key]
+            sentences[check] = _UNDEFINED if not ends else holds if ends[0] > 0 else fails
+    return sentences
