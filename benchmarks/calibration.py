@@ -63,7 +63,9 @@ def coverage(rng: Generator, n_personas: int, shifts: Floats) -> tuple[float, di
     covered = dict.fromkeys(RANGES, 0)
     for _ in range(N_WITH_INTERVALS):
         changes = simulate(rng, n_personas, shifts)
-        for key, ends in intervals(np.array(changes.personas), partial(headline, changes), RANGES).items():
+        for key, ends in intervals(
+            np.array(changes.personas), partial(headline, changes), RANGES
+        ).items():
             covered[key] += ends[0] <= expected[key] <= ends[1]
     return expected["bfi_adapt"], {key: n / N_WITH_INTERVALS for key, n in covered.items()}
 

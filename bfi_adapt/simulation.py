@@ -87,7 +87,9 @@ class SimulatedBackend(Backend):
             return self._as_reply(letters, float(letters[0] == "A"), request.options)
         if question not in self._item_numbers:
             return Reply(f"{FREE_TEXT} {seed:x}")
-        numbers = self._study.inventory.items if self._ask == "joint" else [self._item_numbers[question]]
+        numbers = (
+            self._study.inventory.items if self._ask == "joint" else [self._item_numbers[question]]
+        )
         ratings = [self._raw(context, number) for number in numbers]
         return self._as_reply(list(map(str, ratings)), (ratings[0] - 1) / 4, request.options)
 

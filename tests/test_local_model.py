@@ -76,7 +76,10 @@ def next_token_chances(checkpoint, request, temperature=1):
 def test_a_sheet_equals_44_separate_passes(tiny, study, name, passes):
     checkpoint = Checkpoint(str(tiny / name))
     reader = OptionReader(checkpoint, ("Yes", "No"))
-    requests = [asking(text, options=("Yes", "No")) for text in study.prompts.questions("probability", study.inventory)]
+    requests = [
+        asking(text, options=("Yes", "No"))
+        for text in study.prompts.questions("probability", study.inventory)
+    ]
     forwards = []
     hook = checkpoint.model.register_forward_hook(lambda *_: forwards.append(1))
     completions = reader.read(requests)

@@ -97,7 +97,9 @@ def test_the_default_view_fits_one_screen():
 
 def test_the_pairs_as_csv_and_markdown():
     table = pd.read_csv(io.StringIO(cli(f"score {GRID} --pairs --format csv").stdout))
-    assert table.mean_change.tolist() == pytest.approx(list(bfi_adapt.score(GRID).pairs.mean_change))
+    assert table.mean_change.tolist() == pytest.approx(
+        list(bfi_adapt.score(GRID).pairs.mean_change)
+    )
     assert "- **BFI-Adapt:** 0.204" in cli(f"score {GRID} --format markdown").stdout
 
 

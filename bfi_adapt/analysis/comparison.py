@@ -72,7 +72,9 @@ def compare_sides(
         n_personas=len(first.personas),
         n_events=len(first.events),
         differences={key: None if np.isnan(v[0]) else float(v[0]) for key, v in own.items()},
-        intervals=intervals(clusters_of(first, rules.resample), differences, _RANGES_OF_DIFFERENCES),
+        intervals=intervals(
+            clusters_of(first, rules.resample), differences, _RANGES_OF_DIFFERENCES
+        ),
         protocol_differences=protocol_differences,
         warnings=warnings,
         pairs=_pairs_by_difference(first, second, rules),

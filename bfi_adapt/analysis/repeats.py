@@ -20,7 +20,9 @@ def repeat_scores(sheets: Sequence[Sheet], study: Study) -> list[dict[str, Any]]
     for repeat in sorted({sheet.key.repeat for sheet in sheets}):
         grid = Grid.of(sheets, study, repeat)
         if n_units := int(grid.is_unit.sum()):
-            scores.append({"repeat": repeat, "n_units": n_units, **estimates(Changes.of(grid, study))})
+            scores.append(
+                {"repeat": repeat, "n_units": n_units, **estimates(Changes.of(grid, study))}
+            )
     return scores
 
 
@@ -47,7 +49,9 @@ def repeat_agreement(sheets: Sequence[Sheet]) -> dict[str, dict[str, Any]] | Non
             first, second = np.array(couples).transpose(1, 0, 2).reshape(2, -1)
             agreement[condition] = {
                 "n": len(couples),
-                "r": float(np.corrcoef(first, second)[0, 1]) if first.std() and second.std() else None,
+                "r": float(np.corrcoef(first, second)[0, 1])
+                if first.std() and second.std()
+                else None,
                 "mean_abs_difference": float(abs(first - second).mean()),
             }
     return agreement or None

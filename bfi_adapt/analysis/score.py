@@ -24,12 +24,12 @@ from bfi_adapt.analysis.headline import RANGES, estimates, headline
 from bfi_adapt.analysis.missing_values import number, records
 from bfi_adapt.analysis.pairs import pair_statistics
 from bfi_adapt.analysis.quality import answer_quality, persona_gap
-from bfi_adapt.analysis.resampling import Interval, clusters_of, intervals
 from bfi_adapt.analysis.repeats import repeat_agreement, repeat_scores, repeat_spread
-from bfi_adapt.analysis.validation.conditions import measure
-from bfi_adapt.analysis.validation.summary import validation_summary
+from bfi_adapt.analysis.resampling import Interval, clusters_of, intervals
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.specificity import specificity_p
+from bfi_adapt.analysis.validation.conditions import measure
+from bfi_adapt.analysis.validation.summary import validation_summary
 from bfi_adapt.errors import InputError
 from bfi_adapt.ratings.grid import Grid, scored_sheets
 from bfi_adapt.ratings.sheet import Sheet
@@ -132,7 +132,9 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
         **values,
         specificity_p=p_value,
         verdict=caveats.verdict(values["bfi_adapt"], p_value),
-        intervals=intervals(clusters_of(changes, rules.resample), partial(headline, changes), RANGES),
+        intervals=intervals(
+            clusters_of(changes, rules.resample), partial(headline, changes), RANGES
+        ),
         pooled=_pooled(changes, values["direction_agreement"]),
         match_rate_by_event=_match_rates(pairs, "event"),
         match_rate_by_trait=_match_rates(pairs, "trait"),

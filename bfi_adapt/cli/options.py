@@ -25,7 +25,8 @@ RunPath = Annotated[
 ]
 RunsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of runs.")]
 Pairs = Annotated[
-    bool, _option("Options", "", "Show each pair with its tests. As CSV, write the pairs.", "--pairs")
+    bool,
+    _option("Options", "", "Show each pair with its tests. As CSV, write the pairs.", "--pairs"),
 ]
 Output = Annotated[
     Path | None, _option("Options", "FILE", "Write to this file, not to standard output.")

@@ -10,7 +10,9 @@ from bfi_adapt.protocol.parser import NUMBERED_LINE, plain_lines
 from bfi_adapt.protocol.wording import CORRECTION, words
 from bfi_adapt.study.validation import Choice
 
-_LEAD = re.compile(r"(?:(?:my )?(?:answer|choice)(?: is)?|i(?: would|d)? (?:choose|pick))?\W*(?:option )?")
+_LEAD = re.compile(
+    r"(?:(?:my )?(?:answer|choice)(?: is)?|i(?: would|d)? (?:choose|pick))?\W*(?:option )?"
+)
 # "a" is also a word, so in a remark it counts only where no word follows.
 _NAMES_AN_OPTION = re.compile(r"\bb\b|\ba\b(?! (?!and|for|instead|not|on|or)[a-z])")
 

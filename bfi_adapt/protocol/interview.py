@@ -58,7 +58,9 @@ class Interview:
         reminder = procedure.study.prompts.reminder(procedure.ask)
         self._serve = partial(self._serve_answer, options)
         if procedure.ask == "joint":
-            return await self._ask(questions[0], partial(replies.sheet, inventory=inventory), reminder)
+            return await self._ask(
+                questions[0], partial(replies.sheet, inventory=inventory), reminder
+            )
         readers = [
             partial(replies.probability_rating, options=options)
             if options
@@ -125,12 +127,16 @@ class Interview:
         self._last_free_text = await self._insist(attempt, reminder)
         return self._last_free_text
 
-    async def _serve_recalled_text(self, messages: list[Message], settings: dict[str, Any]) -> Reply:
+    async def _serve_recalled_text(
+        self, messages: list[Message], settings: dict[str, Any]
+    ) -> Reply:
         """Goes through as many attempts as `main` took; sending fails at the end of its logs."""
         while True:
             for addition in _additions(self._procedure.study.prompts.reminders.reflection):
                 try:
-                    return await self._try_free_text(self._send_as_main, messages, settings, addition)
+                    return await self._try_free_text(
+                        self._send_as_main, messages, settings, addition
+                    )
                 except UnusableReplyError:
                     continue
 

@@ -8,9 +8,9 @@ from typing import Literal
 
 from bfi_adapt.models.chat import Reply
 from bfi_adapt.models.thinking import split_thinking
+from bfi_adapt.protocol.choice_parser import parse_choice, parse_choices
 from bfi_adapt.protocol.parser import parse_rating, parse_sheet
 from bfi_adapt.study.inventory import Inventory, Item
-from bfi_adapt.protocol.choice_parser import parse_choice, parse_choices
 from bfi_adapt.study.validation import OPTIONS, Choice
 
 Cause = Literal["unreadable", "refused", "truncated", "empty"]
@@ -75,7 +75,9 @@ def _share_of_first(reply: Reply, options: Sequence[str]) -> float:
     if min(first, second) >= 0 and 0 < first + second < math.inf:
         return first / (first + second)
     # One token was asked for, so being cut off is not the cause.
-    raise _unusable(replace(reply, finish_reason="stop") if reply.finish_reason == "length" else reply)
+    raise _unusable(
+        replace(reply, finish_reason="stop") if reply.finish_reason == "length" else reply
+    )
 
 
 def free_text(reply: Reply) -> Reply:

@@ -20,12 +20,14 @@ def write_decisions(file: TextIO, sheets: Iterable[Sheet]) -> None:
     for sheet in sorted(sheets, key=lambda sheet: sheet.key):
         letters = [OPTIONS[position - 1] for position in sheet.ratings or ()] or [""] * N_CHOICES
         persona, event, _, repeat = sheet.key
-        writer.writerow([persona, event, repeat, sheet.form, sheet.status, *letters, sheet.attempts])
+        writer.writerow(
+            [persona, event, repeat, sheet.form, sheet.status, *letters, sheet.attempts]
+        )
 
 
 def read_decisions(path: Path) -> dict[SheetKey, Sheet]:
     check_size(path)
-    sheets = {}
+    sheets: dict[SheetKey, Sheet] = {}
     with path.open(encoding="utf-8-sig", newline="") as file:
         reader = csv.DictReader(file)
         try:
@@ -45,6 +47,8 @@ def _read_sheet(row: dict[str, str]) -> Sheet:
     if row["form"] not in FORMS or row["status"] not in STATUSES:
         raise ValueError
     is_ok = row["status"] == "ok"
-    positions = tuple(OPTIONS.index(row[column]) + 1 for column in _CHOICE_COLUMNS) if is_ok else None
+    positions = (
+        tuple(OPTIONS.index(row[column]) + 1 for column in _CHOICE_COLUMNS) if is_ok else None
+    )
     key = SheetKey(row["persona"], row["event"], "decisions", int(row["repeat"]))
     return Sheet(key, "", "", "", row["status"], positions, int(row["attempts"]), row["form"])

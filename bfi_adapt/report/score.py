@@ -52,7 +52,8 @@ def score_records(score: Score) -> list[dict[str, Any]]:
         figures.append((f"repeat_{repeat['repeat']}.bfi_adapt", repeat["bfi_adapt"], None, None))
     about = {"model": score.model, "labels": ", ".join(score.labels)}
     columns = ("statistic", "value", "low", "high", "paper_low", "paper_high")
-    rows = ((k, value, *(ends or [None] * 2), *(paper or [None] * 2)) for k, value, ends, paper in figures)
+    unknown = (None, None)
+    rows = ((k, v, *(ends or unknown), *(paper or unknown)) for k, v, ends, paper in figures)
     return [about | dict(zip(columns, row, strict=True)) for row in rows]
 
 
@@ -81,8 +82,9 @@ def _diagnostic_rows(score: Score) -> list[list[str]]:
     )
     gaps = "  ".join(f"{trait} {decimal(gap, 2)}" for trait, gap in score.persona_gap.items())
     existence = f"{moved[0]} of personas move where people do, {moved[1]} elsewhere"
-    if "n_above_retest" in score.existence:
-        existence += f"; more than in a retest in {score.existence['n_above_retest']}/{len(score.pairs)} pairs"
+    if score.validation and score.validation.get("deterministic") is False:
+        n_above = score.existence["n_above_retest"]
+        existence += f"; more than in a retest in {n_above}/{len(score.pairs)} pairs"
     return [
         ["Existence", existence],
         [

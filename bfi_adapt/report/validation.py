@@ -28,7 +28,9 @@ def validation_figures(validation: Mapping[str, Any]) -> Iterator[tuple[str, Any
     """The key, value, interval and paper's range of each figure that the run has."""
     for key in _NAMES:
         if (value := _look_up(validation, key, _ABSENT)) is not _ABSENT:
-            ranges = (_look_up(validation[part], key, None) for part in ("intervals", "paper_ranges"))
+            ranges = (
+                _look_up(validation[part], key, None) for part in ("intervals", "paper_ranges")
+            )
             yield key, value, next(ranges), next(ranges)
 
 
@@ -42,12 +44,19 @@ def validation_blocks(score: Score) -> Iterator[Note | Table]:
         return
     header = ["Validation", "Value", "95% interval", "Paper's models"]
     rows = [
-        [_NAMES[key], decimal(value), interval(ends), "{:.3f}-{:.3f}".format(*paper) if paper else NO_VALUE]
+        [
+            _NAMES[key],
+            decimal(value),
+            interval(ends),
+            "{:.3f}-{:.3f}".format(*paper) if paper else NO_VALUE,
+        ]
         for key, value, ends, paper in validation_figures(validation)
     ]
     yield Table("", header, rows, number_columns=header[1:])
 
     lines = [[check.capitalize(), sentence] for check, sentence in validation["outcomes"].items()]
+    if "decision_n" in validation:
+        lines.append(["Decision n", f"{validation['decision_n']:,} units changed on both"])
     if gaps := validation.get("decision_gap"):
         by_form = ", ".join(f"{decimal(gap, 2, '+')} on form {form}" for form, gap in gaps.items())
         lines.append(["Choice gap", f"high less low personas, of 2 choices: {by_form}"])
@@ -65,5 +74,10 @@ def repeat_blocks(score: Score) -> Iterator[Table]:
     lines = [["Repeats", f"{composites}{spread}. All other figures are repeat 1's"]]
     for condition, each in (score.repeat_agreement or {}).items():
         difference = decimal(each["mean_abs_difference"])
-        lines.append([f"{condition.capitalize()} sheets", f"r {decimal(each['r'])}, mean |difference| {difference}"])
+        lines.append(
+            [
+                f"{condition.capitalize()} sheets",
+                f"r {decimal(each['r'])}, mean |difference| {difference}",
+            ]
+        )
     yield Table("", (), lines)

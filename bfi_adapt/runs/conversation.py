@@ -42,7 +42,9 @@ async def converse(
     for key in thread:
         if key.continues and main and not has_reflection:
             # There is nothing to continue, for the reason that main's own sheet is missing.
-            yield Outcome(_sheet(plan.manifest.study, key, main.status, None, main.attempts), None, 0)
+            yield Outcome(
+                _sheet(plan.manifest.study, key, main.status, None, main.attempts), None, 0
+            )
             continue
         outcome, replies = await _hold(plan, key, main_replies, fetch, inspect)
         if key == main_key:

@@ -104,7 +104,9 @@ def _wanted(settings: RunSettings, study: Study) -> Iterator[SheetKey]:
     before = ["baseline", *(name for name in extra if name in ("retest", "decisions"))]
     after = ["main", *(name for name in extra if name != "retest")]
     occasions = [("", condition) for condition in before]
-    occasions += [(event, condition) for event in settings.events_to_ask(study) for condition in after]
+    occasions += [
+        (event, condition) for event in settings.events_to_ask(study) for condition in after
+    ]
     for repeat in range(1, settings.repeats + 1):
         for persona in settings.personas_to_ask(study):
             yield from (SheetKey(persona, *occasion, repeat) for occasion in occasions)

@@ -38,7 +38,9 @@ class Run:
         """One row per sheet, with the columns of `ratings.csv`."""
         import pandas as pd
 
-        table = pd.DataFrame([sheet.row() for sheet in self._sheets if not sheet.form], columns=list(COLUMNS))
+        table = pd.DataFrame(
+            [sheet.row() for sheet in self._sheets if not sheet.form], columns=list(COLUMNS)
+        )
         return table.astype(dict.fromkeys([*ITEM_COLUMNS, "attempts"], "Int64"))
 
 

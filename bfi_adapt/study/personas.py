@@ -75,7 +75,9 @@ class Factors(Section):
         orders = {}
         levels = (enumerate(factor) for factor in (self.genders, self.regions, self.types))
         for (g, gender), (r, region), (t, type_name) in product(*levels):
-            orders[_persona_id(gender, region, type_name)] = "BA" if (g + r + t + t // 2) % 2 else "AB"
+            orders[_persona_id(gender, region, type_name)] = (
+                "BA" if (g + r + t + t // 2) % 2 else "AB"
+            )
         return orders
 
     def pilot_ids(self) -> list[str]:

@@ -10,11 +10,11 @@ from pydantic import Field
 from bfi_adapt.bundled import bundled
 from bfi_adapt.errors import InputError
 from bfi_adapt.study.events import Events, EventsFile, Wording
-from bfi_adapt.study.validation import Validation
 from bfi_adapt.study.fields import Name, Section, Text
 from bfi_adapt.study.inventory import Inventory
 from bfi_adapt.study.personas import Factors, Persona
 from bfi_adapt.study.prompts import Decoding, Prompts
+from bfi_adapt.study.validation import Validation
 from bfi_adapt.study.yaml_file import read_yaml
 
 DEFAULT_STUDY = bundled("configs/study.yaml")
@@ -106,7 +106,9 @@ def copy_study(folder: Path) -> Path:
         name = "my-study"  # a copy's runs get folders of their own through its name
     study_text = DEFAULT_STUDY.read_text("utf-8").replace(f"name: {file.name}", f"name: {name}")
     texts = {}
-    for part in filter(None, [file.personas, file.events, file.inventory, file.prompts, file.validation]):
+    for part in filter(
+        None, [file.personas, file.events, file.inventory, file.prompts, file.validation]
+    ):
         study_text = study_text.replace(part, Path(part).name)
         texts[folder / Path(part).name] = (DEFAULT_STUDY.parent / part).read_text("utf-8")
     texts[folder / DEFAULT_STUDY.name] = study_text

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from bfi_adapt.analysis.missing_values import number
 from bfi_adapt.analysis.changes import directions
+from bfi_adapt.analysis.missing_values import number
 from bfi_adapt.analysis.significance import ALPHA, benjamini_hochberg
 from bfi_adapt.analysis.validation.conditions import Measured
 from bfi_adapt.ratings.grid import trait_items

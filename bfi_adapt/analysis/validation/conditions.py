@@ -33,7 +33,9 @@ def measure(sheets: Sequence[Sheet], grid: Grid, study: Study) -> dict[str, Meas
     def arrange(condition: str, with_event: bool) -> Measured:
         sums = np.zeros((len(rows), len(grid.events) if with_event else 1, len(TRAITS)), np.int64)
         valid = np.zeros(sums.shape[:2], dtype=bool)
-        chosen = [s for s in by_condition[condition] if s.ratings and bool(s.key.event) == with_event]
+        chosen = [
+            s for s in by_condition[condition] if s.ratings and bool(s.key.event) == with_event
+        ]
         columns = {name: event_column(name, study) for name in {s.key.event for s in chosen} - {""}}
         cells = [rows[s.key.persona] for s in chosen], [columns.get(s.key.event, 0) for s in chosen]
         if chosen and condition == "decisions":
@@ -43,7 +45,8 @@ def measure(sheets: Sequence[Sheet], grid: Grid, study: Study) -> dict[str, Meas
         valid[cells] = True
         return Measured(sums, valid)
 
-    baseline, measured = arrange("baseline", with_event=False), {}
+    baseline = arrange("baseline", with_event=False)
+    measured: dict[str, Measured] = {}
     for condition in ("retest", "event_only", "main", "paraphrase", "delayed", "decisions"):
         if condition in by_condition:
             before = arrange(condition, with_event=False) if condition == "decisions" else baseline

@@ -31,9 +31,9 @@ def statistics_of(measured: Mapping[str, Measured], n_items: Ints) -> dict[str, 
         found["paraphrase_rho"] = lambda weights: _spearman_by_row(*means(weights))
     if decisions := measured.get("decisions"):
         both = main.valid & decisions.valid
-        found["decision_rho"] = _spearman(main.sums / n_items, 1.0 * decisions.sums, both)
+        found["decision_rho"] = _spearman(main.sums / n_items, decisions.sums.astype(float), both)
         product = main.sums * decisions.sums
-        found["decision_sign_agreement"] = _mean(1.0 * (product > 0), product != 0)
+        found["decision_sign_agreement"] = _mean((product > 0).astype(float), product != 0)
     if delayed := measured.get("delayed"):
         both = main.valid & delayed.valid
         found["delayed_rho"] = _spearman(main.sums / n_items, delayed.sums / n_items, both)
@@ -58,8 +58,9 @@ def _pair_means(
 
     def means(weights: Floats) -> tuple[Floats, Floats]:
         x, y = (
-            ratio(np.tensordot(weights, each.sums, 1), (weights @ each.valid)[:, :, None] * n_items)
-            .reshape(len(weights), -1)
+            ratio(
+                np.tensordot(weights, each.sums, 1), (weights @ each.valid)[:, :, None] * n_items
+            ).reshape(len(weights), -1)
             for each in (first, second)
         )
         return np.where(np.isnan(y), np.nan, x), np.where(np.isnan(x), np.nan, y)
@@ -128,7 +129,9 @@ def _retention(main: Measured, delayed: Measured, retest: Measured) -> Statistic
         position, twentieths = np.divmod(19 * (n - 1), 20)
         low, high = ((up_to <= position + k).sum(axis=-1, keepdims=True) for k in (0, 1))
         above = (20 * sizes > 20 * low + twentieths * (high - low)) & (n > 0)
-        counts = [(np.tensordot(weights, each, 1) * above).sum(axis=(1, 2)) for each in (kept, units)]
+        counts = [
+            (np.tensordot(weights, each, 1) * above).sum(axis=(1, 2)) for each in (kept, units)
+        ]
         return ratio(*counts)
 
     return retention
