@@ -44,6 +44,10 @@ def ratings_for(messages):
     return [byte % 5 + 1 for byte in digest(messages)[:44]]
 
 
+def choices_for(messages):
+    return ["AB"[byte % 2] for byte in digest(messages)[:10]]
+
+
 def as_sheet(ratings):
     return "\n".join(f"{number}. {rating}" for number, rating in enumerate(ratings, 1))
 
@@ -52,6 +56,10 @@ def usual_reply(messages):
     last = messages[-1]["content"]
     if "Here are the statements" in last:
         return as_sheet(ratings_for(messages))
+    if "Here are the situations" in last:
+        return as_sheet(choices_for(messages))
+    if last.endswith("Answer A or B."):
+        return choices_for(messages)[0]
     if "as one digit" in last:
         return str(ratings_for(messages)[0])
     return f"Reflection {digest(messages).hex()[:16]}."

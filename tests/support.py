@@ -66,8 +66,8 @@ def snapshot(folder="."):
     }
 
 
-def rows(folder="run"):
-    with Path(folder, "ratings.csv").open(newline="") as file:
+def rows(folder="run", name="ratings.csv"):
+    with Path(folder, name).open(newline="") as file:
         return list(csv.DictReader(file))
 
 

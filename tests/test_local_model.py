@@ -121,15 +121,15 @@ def test_sampling_follows_the_temperature(tiny):
 
 
 def test_a_pilot_runs_and_scores_alike_at_any_batch_size(tiny):
-    command = (
-        f"run --model hf/{tiny}/llama --ask probability --max-tokens 8 --pilot --events marriage"
-    )
+    command = f"run --model hf/{tiny}/llama --ask probability --max-tokens 8 --pilot --events marriage --conditions all --shard 1/2"
     cli(f"{command} --out run")
     cli(f"{command} --out narrow --concurrency 3")
     assert rows() == rows("narrow")
     assert read_lines("run/reflections.jsonl") == read_lines("narrow/reflections.jsonl")
-    assert cli_json("score run")["n_units"] == 10
-    assert read_json("run/provenance.json")["total"]["calls"] == 890
+    assert rows("run", "decisions.csv") == rows("narrow", "decisions.csv")
+    score = cli_json("score run")
+    assert (score["n_units"], score["validation"]["deterministic"]) == (5, True)
+    assert read_json("run/provenance.json")["total"]["calls"] == 5 * (6 * 44 + 5 + 20)
 
 
 def test_a_model_that_cannot_be_used(tiny):

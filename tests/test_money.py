@@ -32,7 +32,16 @@ class Biller:
         )
 
 
-@pytest.mark.parametrize("options", ["", "--ask item --events marriage", "--shard 2/3"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--ask item --events marriage",
+        "--shard 2/3 --repeats 2",
+        "--conditions all",
+        "--conditions all --ask item --events marriage --shard 1/5",
+    ],
+)
 def test_a_dry_run_makes_no_call_and_counts_the_run_that_follows(direct, server, options):
     command = f"{direct} --pilot {options}"
     calls, cost = dry_run(command)

@@ -2,7 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
-from tests.support import clean_ratings, cli, ratings_file, read_json, start
+from tests.support import clean_ratings, cli, ratings_file, read_json, rows, start
 
 
 def test_a_pilot_grows_into_the_full_grid_without_repeating_a_call(direct, server):
@@ -22,7 +22,7 @@ def test_three_shards_at_once_in_one_folder_equal_one_run(direct, server):
 
 
 def test_three_folders_merge_by_their_logs_without_a_key(direct, server):
-    command = f"{direct} --events marriage --api-key-env OPENAI_API_KEY"
+    command = f"{direct} --events marriage --api-key-env OPENAI_API_KEY --conditions decisions"
     expected = clean_ratings(command, server)
     for number, folder in enumerate(["run", "two", "three"], 1):
         cli(f"{command} --shard {number}/3 --out {folder}")
@@ -30,8 +30,9 @@ def test_three_folders_merge_by_their_logs_without_a_key(direct, server):
         shutil.copy(log, "run/calls")
     del os.environ["OPENAI_API_KEY"]
     cli(command)
-    assert len(server.calls) == 600
-    assert read_json("run/provenance.json")["total"]["calls"] == 300
+    assert len(server.calls) == 1000
+    assert read_json("run/provenance.json")["total"]["calls"] == 500
+    assert rows("run", "decisions.csv") == rows("clean", "decisions.csv")
     assert ratings_file() == expected
 
 

@@ -170,7 +170,7 @@ def test_a_sweep_on_two_dask_workers_survives_the_loss_of_one(server, cluster):
     address, workers = cluster
     command = sweep(f"""
         defaults: {{api_base: "{server.url}", api_key_env: WORKERS_KEY, events: marriage}}
-        models: [{{model: server/a}}, {{model: server/b}}]
+        models: [{{model: server/a}}, {{model: server/b, conditions: [delayed]}}]
     """)
 
     def calls_of(name):
@@ -182,7 +182,7 @@ def test_a_sweep_on_two_dask_workers_survives_the_loss_of_one(server, cluster):
         workers[0].kill()
         said = client.communicate(timeout=120)
     assert client.returncode == 0, said
-    assert 600 <= len(server.calls) <= 615
+    assert 1000 <= len(server.calls) <= 1035
     assert read_json("results/server-a/provenance.json")["total"]["calls"] == 300
 
     os.environ["WORKERS_KEY"] = "key-of-the-client"
