@@ -1,8 +1,8 @@
 """A run's score: the BFI-Adapt composite and all that is reported with it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
@@ -40,6 +40,9 @@ class Origin:
     """What is known about a run beyond its ratings."""
 
     model: str | None = None
+    agent: str | None = None
+    agent_options: Mapping[str, Any] = field(default_factory=dict)
+    turns: int | None = None
     protocol: str | None = None
     labels: Sequence[str] = ()
     warnings: Sequence[str] = ()
@@ -51,6 +54,9 @@ class Score:
     """The attributes are the keys of `score --format json`. An undefined value is None."""
 
     model: str | None
+    agent: str | None
+    agent_options: dict[str, Any]
+    turns: int | None
     labels: list[str]
     protocol: str | None
     signature: str
@@ -122,6 +128,9 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
     quality, gaps = answer_quality(grid, scored, study), persona_gap(grid, study)
     return Score(
         model=origin.model,
+        agent=origin.agent,
+        agent_options=dict(origin.agent_options),
+        turns=origin.turns,
         labels=[*origin.labels, *filter(None, [coverage.label])],
         protocol=origin.protocol,
         signature=rules.signature,

@@ -48,6 +48,8 @@ def origin_of(run: Run, rules: Rules) -> Origin:
     ]
     return Origin(
         model=manifest.model.name,
+        agent="prompted",
+        turns=0,
         protocol=procedure.fingerprint,
         labels=labels,
         warnings=warnings,

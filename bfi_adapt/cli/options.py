@@ -1,15 +1,15 @@
-"""Each option of the command line, declared once in its group."""
+"""The options of the commands that call a model, each declared once in its group."""
 
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from bfi_adapt.errors import InputError
 
 
-def _option(group: str, metavar: str, text: str, *names: str) -> Any:
+def option(group: str, metavar: str, text: str, *names: str) -> Any:
     return typer.Option(
         *names, metavar=metavar, help=text, rich_help_panel=group, show_default=False
     )
@@ -19,52 +19,40 @@ def format_option() -> Any:
     return typer.Option("--format", case_sensitive=False, help="How to write the result.")
 
 
-Format = Annotated[Literal["table", "markdown", "json", "csv"], format_option()]
-RunPath = Annotated[
-    Path, typer.Argument(metavar="RUN", help="A run folder, a ratings CSV or a full_results.json.")
-]
-RunsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of runs.")]
-Pairs = Annotated[
-    bool,
-    _option("Options", "", "Show each pair with its tests. As CSV, write the pairs.", "--pairs"),
-]
-Output = Annotated[
-    Path | None, _option("Options", "FILE", "Write to this file, not to standard output.")
-]
 Out = Annotated[
     Path | None,
-    _option(
+    option(
         "Options", "DIR", "The run's folder. By default it is named for the model, in results/."
     ),
 ]
 
 Model = Annotated[
     str | None,
-    _option(
+    option(
         "Model",
         "NAME",
         "A litellm name such as openai/gpt-4.1-mini; server/NAME with --api-base; hf/REPO or"
         " hf/FOLDER to run in this process; or sim/noise, sim/drift or sim/priors.",
     ),
 ]
-ApiBase = Annotated[str | None, _option("Model", "URL", "The address of the model's server.")]
+ApiBase = Annotated[str | None, option("Model", "URL", "The address of the model's server.")]
 ApiKeyEnv = Annotated[
     str | None,
-    _option("Model", "NAME", "The variable that holds the key, if not the provider's usual one."),
+    option("Model", "NAME", "The variable that holds the key, if not the provider's usual one."),
 ]
 Params = Annotated[
     list[str] | None,
-    _option(
+    option(
         "Model", "KEY=VALUE", "A setting for the provider, as JSON or text. Repeatable.", "--param"
     ),
 ]
 MaxTokens = Annotated[
     int | None,
-    _option("Model", "N", "Replaces both token limits. Below the study's, it is another protocol."),
+    option("Model", "N", "Replaces both token limits. Below the study's, it is another protocol."),
 ]
 AllowDeviation = Annotated[
     bool,
-    _option(
+    option(
         "Model",
         "",
         "Go on, and label the run, if the model reasons or its temperature cannot be set.",
@@ -73,29 +61,29 @@ AllowDeviation = Annotated[
 ]
 Seed = Annotated[
     int | None,
-    _option("Model", "N", "Seeds hf/ and sim/ models (default 0). Never sent to a provider."),
+    option("Model", "N", "Seeds hf/ and sim/ models (default 0). Never sent to a provider."),
 ]
 
 Study = Annotated[
     Path | None,
-    _option("Study", "FILE", "A study file, as written by init. By default the paper's."),
+    option("Study", "FILE", "A study file, as written by init. By default the paper's."),
 ]
 Pilot = Annotated[
-    bool, _option("Study", "", "One persona of each type: 10 in place of 100.", "--pilot")
+    bool, option("Study", "", "One persona of each type: 10 in place of 100.", "--pilot")
 ]
-Events = Annotated[str | None, _option("Study", "A,B", "Only these events.")]
+Events = Annotated[str | None, option("Study", "A,B", "Only these events.")]
 Conditions = Annotated[
     str | None,
-    _option(
+    option(
         "Study",
         "A,B|all",
         "Add checks of the validation suite: retest, event_only, paraphrase, delayed, decisions.",
     ),
 ]
-Repeats = Annotated[int | None, _option("Study", "N", "Make the whole run N times (default 1).")]
+Repeats = Annotated[int | None, option("Study", "N", "Make the whole run N times (default 1).")]
 Ask = Annotated[
     str | None,
-    _option(
+    option(
         "Study",
         "WAY",
         "joint: all 44 items in one turn, as in the paper (default). item: one call per item."
@@ -104,61 +92,38 @@ Ask = Annotated[
 ]
 
 Concurrency = Annotated[
-    int | None, _option("Budget", "N", "Calls in flight (default 16), or hf/'s batch (default 40).")
+    int | None, option("Budget", "N", "Calls in flight (default 16), or hf/'s batch (default 40).")
 ]
 Timeout = Annotated[
-    float | None, _option("Budget", "S", "Seconds before a call is tried again (default 120).")
+    float | None, option("Budget", "S", "Seconds before a call is tried again (default 120).")
 ]
 
-Rpm = Annotated[float | None, _option("Budget", "N", "The most requests to send in a minute.")]
+Rpm = Annotated[float | None, option("Budget", "N", "The most requests to send in a minute.")]
 MaxCost = Annotated[
     float | None,
-    _option("Budget", "USD", "Stop before the folder's total, or the sweep's, can pass this."),
+    option("Budget", "USD", "Stop before the folder's total, or the sweep's, can pass this."),
 ]
 Price = Annotated[
-    str | None, _option("Budget", "IN,OUT", "USD per million input and output tokens.")
+    str | None, option("Budget", "IN,OUT", "USD per million input and output tokens.")
 ]
 Shard = Annotated[
     str | None,
-    _option(
+    option(
         "Budget", "i/n", "Ask every nth persona from the ith, with 1/n of --rpm and --max-cost."
     ),
 ]
 DryRun = Annotated[
     bool,
-    _option(
-        "Budget", "", "Show the calls, tokens and cost that remain; make no call.", "--dry-run"
-    ),
+    option("Budget", "", "Show the calls, tokens and cost that remain; make no call.", "--dry-run"),
 ]
 RetryMissing = Annotated[
     bool,
-    _option(
-        "Options", "", "Read missing sheets' replies again, then ask again.", "--retry-missing"
-    ),
+    option("Options", "", "Read missing sheets' replies again, then ask again.", "--retry-missing"),
 ]
 
-Config = Annotated[Path | None, _option("Sweep", "FILE", "Run the models of this sweep file.")]
+Config = Annotated[Path | None, option("Sweep", "FILE", "Run the models of this sweep file.")]
 Scheduler = Annotated[
-    str | None, _option("Sweep", "ADDRESS", "Hand the sweep to the Dask cluster at this address.")
-]
-
-Priors = Annotated[
-    str | None,
-    _option(
-        "Scoring",
-        "paper|released|FILE",
-        "Rescore with the paper's priors, those of its authors' released scorer, or a file's.",
-    ),
-]
-Resample = Annotated[
-    Literal["persona", "type"],
-    _option(
-        "Scoring", "persona|type", "What intervals resample: personas (default) or descriptions."
-    ),
-]
-ScoringStudy = Annotated[
-    Path | None,
-    _option("Scoring", "FILE", "Score with this study's priors, key and threshold.", "--study"),
+    str | None, option("Sweep", "ADDRESS", "Hand the sweep to the Dask cluster at this address.")
 ]
 
 

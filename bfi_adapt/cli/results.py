@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bfi_adapt.cli import options
+from bfi_adapt.cli import result_options as options
 from bfi_adapt.cli.exits import FAILED, leave, reported
 
 

@@ -1,0 +1,40 @@
+"""The options of the commands that read runs."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from bfi_adapt.cli.options import format_option, option
+
+Format = Annotated[Literal["table", "markdown", "json", "csv"], format_option()]
+RunPath = Annotated[
+    Path, typer.Argument(metavar="RUN", help="A run folder, a ratings CSV or a full_results.json.")
+]
+RunsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of runs.")]
+Pairs = Annotated[
+    bool,
+    option("Options", "", "Show each pair with its tests. As CSV, write the pairs.", "--pairs"),
+]
+Output = Annotated[
+    Path | None, option("Options", "FILE", "Write to this file, not to standard output.")
+]
+
+Priors = Annotated[
+    str | None,
+    option(
+        "Scoring",
+        "paper|released|FILE",
+        "Rescore with the paper's priors, those of its authors' released scorer, or a file's.",
+    ),
+]
+Resample = Annotated[
+    Literal["persona", "type"],
+    option(
+        "Scoring", "persona|type", "What intervals resample: personas (default) or descriptions."
+    ),
+]
+ScoringStudy = Annotated[
+    Path | None,
+    option("Scoring", "FILE", "Score with this study's priors, key and threshold.", "--study"),
+]
