@@ -1,0 +1,180 @@
+"""Eight weighted functions, of which two lead, and the rules by which use changes them."""
+
+from collections.abc import Mapping
+from math import isfinite
+from numbers import Real
+from random import Random
+from typing import Any, Self
+
+from bfi_adapt.errors import InputError, suggest
+from bfi_adapt.jpaf.changes import DEFAULT_PROPOSALS, RANGES, Change
+from bfi_adapt.jpaf.functions import FUNCTIONS, PAIRS, TYPES, auxiliaries, type_of
+from bfi_adapt.jpaf.saved import FORMAT, damaged, read_saved
+from bfi_adapt.jpaf.weights import normalised, published_weights, sampled_weights
+
+_STEP = 0.06
+_CONSOLIDATES_AT = 0.5
+_KEPT_ON_REJECTION = 0.2
+
+
+class Personality:
+    """Make one with `of_type` or `from_dict`."""
+
+    def __init__(self, type_name: str, base: Mapping[str, float]) -> None:
+        # The weights cannot tell which two lead: a minor function may outweigh the auxiliary.
+        self._dominant, self._auxiliary = PAIRS[type_name]
+        self._base = {function: base[function] for function in FUNCTIONS}
+        self._boost = dict.fromkeys(FUNCTIONS, 0.0)
+        self._pending: Change | None = None
+
+    @classmethod
+    def of_type(cls, name: str, *, rng: Random | None = None) -> Self:
+        """One of the 16 types, with its published weights or with weights drawn from `rng`."""
+        if name not in TYPES:
+            raise InputError(f"{name!r} is not a type; {suggest(str(name).upper(), TYPES)}")
+        if rng is None:
+            return cls(name, published_weights(name))
+        if not isinstance(rng, Random):
+            raise InputError(f"rng: expected a random.Random; found {rng!r}")
+        return cls(name, sampled_weights(name, rng))
+
+    @property
+    def type(self) -> str:
+        return type_of(self._dominant, self._auxiliary)
+
+    @property
+    def dominant(self) -> str:
+        return self._dominant
+
+    @property
+    def auxiliary(self) -> str:
+        return self._auxiliary
+
+    @property
+    def base(self) -> dict[str, float]:
+        """A copy of the lasting weights."""
+        return dict(self._base)
+
+    @property
+    def boost(self) -> dict[str, float]:
+        """A copy of what recent use has added to each weight."""
+        return dict(self._boost)
+
+    @property
+    def pending(self) -> str | None:
+        """The event that waits for `approve` or `reject`, if any."""
+        return self._pending.event if self._pending else None
+
+    def activate(self, function: str) -> str:
+        """Boosts the function that a turn used, and names what follows.
+
+        That is "none", "consolidate", or an event that is then pending: "role_swap",
+        "dominant_replacement", "auxiliary_replacement" or "reorganization".
+        """
+        if function not in FUNCTIONS:
+            hint = suggest(str(function).capitalize(), FUNCTIONS)
+            raise InputError(f"{function!r} is not a function; {hint}")
+        if self._pending:
+            raise InputError(f"The {self.pending} is pending; call approve or reject first")
+        self._boost[function] += _STEP
+        if function != self._dominant:
+            self._pending = self._change_earned_by(function)
+            return self.pending or "none"
+        if self._boosted(function) < _CONSOLIDATES_AT:
+            return "none"
+        self._settle({name: self._boosted(name) for name in FUNCTIONS})
+        return "consolidate"
+
+    def approve(
+        self,
+        *,
+        new_dominant: float | None = None,
+        new_auxiliary: float | None = None,
+        old_dominant: float | None = None,
+        old_auxiliary: float | None = None,
+        auxiliary: str | None = None,
+    ) -> None:
+        """Makes the pending change, with these weights for the functions whose role it changes.
+
+        Weights are clamped, and have defaults. A reorganization needs `auxiliary`, the function
+        that will support the new dominant. What the event has no use for is ignored.
+        """
+        change = self._must_be_pending("approve")
+        allowed = auxiliaries(change.function)
+        if change.event == "reorganization" and auxiliary not in allowed:
+            raise InputError(
+                f"auxiliary: expected {' or '.join(allowed)} to support {change.function};"
+                f" found {auxiliary!r}"
+            )
+        proposal = {
+            "new_dominant": new_dominant,
+            "new_auxiliary": new_auxiliary,
+            "old_dominant": old_dominant,
+            "old_auxiliary": old_auxiliary,
+        }
+        roles = change.roles(auxiliary or "")
+        weights = self.base
+        for role, default in DEFAULT_PROPOSALS[change.event].items():
+            weights[roles[role]] = default if (w := proposal[role]) is None else _clamped(role, w)
+        self._dominant, self._auxiliary = roles["new_dominant"], roles["new_auxiliary"]
+        self._settle(weights)
+
+    def reject(self) -> None:
+        """Drops the pending change. Every boost falls to a fifth."""
+        self._must_be_pending("reject")
+        self._boost = {name: boost * _KEPT_ON_REJECTION for name, boost in self._boost.items()}
+        self._pending = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole state as plain JSON. `pending` names the function whose event is waiting."""
+        return {
+            "format": FORMAT,
+            "type": self.type,
+            "base": self.base,
+            "boost": self.boost,
+            "pending": self._pending.function if self._pending else None,
+        }
+
+    @classmethod
+    def from_dict(cls, state: dict[str, Any]) -> Self:
+        saved = read_saved(state)
+        personality = cls(saved.type, saved.base)
+        personality._boost.update(saved.boost)
+        if saved.pending is not None:
+            if saved.pending in FUNCTIONS and saved.pending != personality.dominant:
+                personality._pending = personality._change_earned_by(saved.pending)
+            if not personality._pending:
+                raise damaged(f"pending: {saved.pending!r} has set off no event")
+        return personality
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Personality) and self.to_dict() == other.to_dict()
+
+    def __repr__(self) -> str:
+        pair = ", ".join(f"{f} {self._base[f]:.2f}" for f in (self._dominant, self._auxiliary))
+        return f"<Personality {self.type}: {pair}>"
+
+    def _boosted(self, function: str) -> float:
+        return self._base[function] + self._boost[function]
+
+    def _change_earned_by(self, function: str) -> Change | None:
+        change = Change(function, self._dominant, self._auxiliary)
+        # No tolerance: in the published runs 0.05 and three steps fall just short of 0.23.
+        return change if self._boosted(function) >= self._base[change.rival] else None
+
+    def _must_be_pending(self, action: str) -> Change:
+        if not self._pending:
+            raise InputError(f"There is nothing to {action}: no event is pending")
+        return self._pending
+
+    def _settle(self, weights: Mapping[str, float]) -> None:
+        self._base = normalised(weights)
+        self._boost = dict.fromkeys(FUNCTIONS, 0.0)
+        self._pending = None
+
+
+def _clamped(role: str, weight: object) -> float:
+    if isinstance(weight, bool) or not isinstance(weight, Real) or not isfinite(weight):
+        raise InputError(f"{role}: expected a finite number; found {weight!r}")
+    least, most = RANGES[role]
+    return min(max(float(weight), least), most)
