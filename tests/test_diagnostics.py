@@ -245,7 +245,8 @@ def test_an_interval_against_the_standard_error_of_a_mean(resample, n_clusters):
     changes = {n: {"retirement": {"C": 1 if n % 2 else -1}} for n in facts}
     low, high = scored(changes, facts, resample=resample).intervals["match_rate"]
     assert (low + high) / 2 == pytest.approx(0.5)
-    assert high - 0.5 == pytest.approx(1.96 * math.sqrt(0.25 / n_clusters), rel=0.05)
+    t = {10: 2.262, 40: 2.023}[n_clusters]
+    assert high - 0.5 == pytest.approx(t * math.sqrt(0.25 / (n_clusters - 1)), rel=0.03)
 
 
 def test_resampling_types_needs_them():

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from bfi_adapt.analysis.changes import Changes
 from bfi_adapt.errors import InputError
@@ -23,7 +24,7 @@ def intervals(
     statistics: Callable[[Floats], Mapping[str, Floats]],
     ranges: Mapping[str, tuple[float, float]],
 ) -> dict[str, Interval]:
-    """95% intervals: the estimate +/- 1.96 bootstrap standard errors, clipped to its range.
+    """95% intervals: the estimate +/- some bootstrap standard errors, clipped to its range.
 
     Personas with one name in `clusters` are drawn together. Percentile intervals would cover too
     rarely near chance, where resampling biases the composite upward. An interval is None if the
@@ -35,9 +36,17 @@ def intervals(
     for key, (lowest, highest) in ranges.items():
         if batches and not np.isnan(own[key][0]):
             error = np.nanstd(np.concatenate([batch[key] for batch in batches]), ddof=1)
-            ends = own[key][0] + 1.96 * error * np.array([-1, 1])
+            ends = own[key][0] + errors_to_each_side(len(set(clusters))) * error * np.array([-1, 1])
             result[key] = np.clip(ends, lowest, highest).tolist()
     return result
+
+
+def errors_to_each_side(n_clusters: int) -> float:
+    """Student's t, widened because a bootstrap's variance is too small by (n - 1) / n.
+
+    It tends to 1.96, which itself covers under 90% of the time in a pilot.
+    """
+    return float(stdtrit(n_clusters - 1, 0.975) * np.sqrt(n_clusters / (n_clusters - 1)))
 
 
 def clusters_of(changes: Changes, resample: Resample) -> NDArray[np.str_]:
