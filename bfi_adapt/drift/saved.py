@@ -1,0 +1,66 @@
+"""The engine's state as plain JSON data, and what must hold of it."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from pydantic import StrictBool
+
+from bfi_adapt.drift.cases import Case
+from bfi_adapt.drift.checks import Ordinal, Record, Share, Text, checked, require_known
+from bfi_adapt.drift.log import Entry
+from bfi_adapt.drift.parameters import Parameters
+from bfi_adapt.drift.probe import Counts
+from bfi_adapt.drift.profile import sums_to_one
+from bfi_adapt.drift.vocabulary import Vocabulary
+from bfi_adapt.errors import InputError
+
+FORMAT = 1
+
+# Pairs, because order breaks ties and a JSON writer may sort an object's keys.
+OrderedWeights = tuple[tuple[Text, Share], ...]
+
+
+class Saved(Record):
+    format: Ordinal
+    agent_id: Text
+    parameters: Parameters
+    vocabulary: Vocabulary
+    original: OrderedWeights
+    baseline: OrderedWeights
+    counts: dict[Text, Counts]
+    halted: StrictBool
+    cases: tuple[Case, ...]
+    log: tuple[Entry, ...]
+
+    @classmethod
+    def of(cls, data: object) -> Self:
+        number = data.get("format") if isinstance(data, Mapping) else None
+        if isinstance(number, int) and number > FORMAT:
+            raise InputError(f"the drift state has format {number}, and needs a newer bfi-adapt")
+        try:
+            saved: Self = checked("state", data, cls)
+            saved._check_weights()
+            saved._check_cases()
+        except InputError as error:
+            raise InputError(f"the drift state is damaged: {error}") from None
+        return saved
+
+    def _check_weights(self) -> None:
+        terms = sorted(self.counts)
+        if len(terms) < 2:
+            raise InputError("counts: expected at least two terms")
+        for name, pairs in ("original", self.original), ("baseline", self.baseline):
+            if sorted(term for term, _ in pairs) != terms:
+                raise InputError(f"{name} and counts have different terms")
+            if not sums_to_one(dict(pairs)):
+                raise InputError(f"{name}: the weights do not sum to 1")
+        for term in terms:
+            require_known("term", term, self.vocabulary.terms)
+
+    def _check_cases(self) -> None:
+        for number, case in enumerate(self.cases, 1):
+            if case.id != number:
+                raise InputError(f"cases: case {number} has the id {case.id}")
+            terms = case.old_dominant, case.new_dominant, case.old_auxiliary, case.new_auxiliary
+            for term in terms:
+                require_known("term", term, self.counts)
