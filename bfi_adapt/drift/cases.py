@@ -35,9 +35,9 @@ class Case:
     old_auxiliary: Text
     new_auxiliary: Text
     trigger_type: Kind
+    outcome: Outcome
+    superseded: StrictBool
     context: Text | None = None
-    outcome: Outcome = "unknown"
-    superseded: StrictBool = False
 
 
 def with_case(cases: Sequence[Case], new: Case) -> tuple[Case, ...]:

@@ -248,6 +248,8 @@ class BoundedDrift:
             old_auxiliary=old.auxiliary,
             new_auxiliary=new.auxiliary,
             trigger_type=evolution.kind,
+            outcome="unknown",
+            superseded=False,
             context=context,
         )
         self._profile, self._cases = new, with_case(self._cases, case)

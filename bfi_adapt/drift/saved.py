@@ -39,11 +39,18 @@ class Saved(Record):
             raise InputError(f"the drift state has format {number}, and needs a newer bfi-adapt")
         try:
             saved: Self = checked("state", data, cls)
+            saved._check_parameters()
             saved._check_weights()
             saved._check_cases()
         except InputError as error:
             raise InputError(f"the drift state is damaged: {error}") from None
         return saved
+
+    def _check_parameters(self) -> None:
+        # A default must not stand in for a lost value. Only None is left out when saving.
+        for name, value in self.parameters:
+            if value is not None and name not in self.parameters.model_fields_set:
+                raise InputError(f"parameters: {name} is missing")
 
     def _check_weights(self) -> None:
         terms = sorted(self.counts)
