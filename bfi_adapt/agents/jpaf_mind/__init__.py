@@ -1,0 +1,1 @@
+"""A JPAF personality as a model plays it."""

@@ -1,0 +1,93 @@
+"""Puts a personality's state into the prompts. An answer is shown no weight and no type."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bfi_adapt.agents.jpaf_mind.replies import Exchange
+from bfi_adapt.jpaf.changes import DEFAULT_PROPOSALS, RANGES, Change
+from bfi_adapt.jpaf.functions import auxiliaries
+from bfi_adapt.jpaf.personality import Personality
+from bfi_adapt.models.chat import Message
+from bfi_adapt.study.jpaf_prompts import MindPrompts
+
+
+@dataclass(frozen=True)
+class Wording:
+    prompts: MindPrompts
+    persona: str
+    personality: Personality
+
+    def answer(self, history: Sequence[Exchange], scene: str, question: str) -> list[Message]:
+        prompts, facts = self.prompts.answer, self._facts()
+        messages = [{"role": "system", "content": prompts.system.format(scene=scene, **facts)}]
+        for exchange in history:
+            messages += [
+                {"role": "user", "content": self._situation(exchange)},
+                {"role": "assistant", "content": exchange.reply or exchange.answer},
+            ]
+        asked = prompts.question.format(question=question, **facts)
+        return [*messages, {"role": "user", "content": asked}]
+
+    def appraisal(self, question: str, answer: str) -> str:
+        return self.prompts.appraisal.format(question=question, answer=answer, **self._facts())
+
+    def reflection(self, history: Sequence[Exchange], change: Change) -> str:
+        """Ends in the question whether to make the change. The format is left to follow."""
+        prompts, facts = self.prompts.reflection, self._facts() | {"function": change.function}
+        base, boost = self.personality.base, self.personality.boost
+        weights = [
+            prompts.weight_line.format(
+                function=name,
+                meaning=meaning,
+                base=f"{base[name]:.2f}",
+                boosted=f"{base[name] + boost[name]:.2f}",
+            )
+            for name, meaning in self.prompts.functions.items()
+        ]
+        transcript = [
+            prompts.transcript_entry.format(
+                situation=self._situation(each), function=each.function, answer=each.answer
+            )
+            for each in history
+        ]
+        proposed: str = getattr(prompts.changes, change.event)
+        return prompts.question.format(
+            weights="\n".join(weights),
+            transcript="\n\n".join(transcript),
+            change=proposed.format(candidates=self._candidates(change), **facts),
+            **facts,
+        )
+
+    def verdict_format(self, change: Change) -> str:
+        prompts, candidates = self.prompts.reflection, self._candidates(change)
+        holders, fields = change.roles(candidates), []
+        if change.event == "reorganization":
+            fields.append(prompts.auxiliary_field.format(candidates=candidates))
+        for role in DEFAULT_PROPOSALS[change.event]:
+            least, most = (f"{end:.2f}" for end in RANGES[role])
+            fields.append(
+                prompts.weight_field.format(
+                    role=role, function=holders[role], least=least, most=most
+                )
+            )
+        return prompts.format.format(fields=", ".join(fields))
+
+    def _facts(self) -> dict[str, str]:
+        meanings = self.prompts.functions
+        dominant, auxiliary = self.personality.dominant, self.personality.auxiliary
+        return {
+            "persona": self.persona,
+            "dominant": dominant,
+            "auxiliary": auxiliary,
+            "others": ", ".join(name for name in meanings if name not in (dominant, auxiliary)),
+            "functions": "\n".join(f"{name}: {meaning}" for name, meaning in meanings.items()),
+            "codes": ", ".join(meanings),
+        }
+
+    def _situation(self, exchange: Exchange) -> str:
+        remembered = self.prompts.answer.remembered
+        return remembered.format(scene=exchange.scene, question=exchange.question).strip()
+
+    def _candidates(self, change: Change) -> str:
+        first, second = auxiliaries(change.function)
+        return self.prompts.reflection.either.format(first=first, second=second)
