@@ -1,5 +1,6 @@
 """The questionnaire, descriptions and scenarios of JPAF's experiments, in its authors' formats."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -70,7 +71,7 @@ class Questionnaire(RootModel[Annotated[tuple[Item, ...], AfterValidator(_not_em
                 raise mistake(f"entries {first + 1} and {position + 1} both have no {number}")
         return self
 
-    @property
+    @cached_property
     def items(self) -> dict[int, Item]:
         return {item.no: item for item in sorted(self.root, key=lambda item: item.no)}
 

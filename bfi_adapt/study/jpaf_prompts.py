@@ -1,14 +1,11 @@
-"""The wording of JPAF's calls, and the characters who are asked."""
+"""What a model is told when it plays a JPAF personality."""
 
 from functools import cache
 from typing import Annotated
 
-from pydantic import Field
-
 from bfi_adapt.bundled import bundled
 from bfi_adapt.study.fields import Section, Text, template
-from bfi_adapt.study.jpaf_names import EveryFunction, EveryType
-from bfi_adapt.study.prompts import Sampling
+from bfi_adapt.study.jpaf_names import EveryFunction
 from bfi_adapt.study.yaml_file import read_yaml
 
 _PAIR = ("dominant", "auxiliary")
@@ -50,46 +47,6 @@ class MindPrompts(Section):
     reminder: Text
 
 
-class AlignPrompts(Section):
-    decoding: Sampling
-    baseline: Annotated[Text, template("persona", "type", "item")]
-    jpaf: Annotated[Text, template("persona", "description", "item")]
-    question: Annotated[Text, template("question", "a", "b")]
-    reminder: Text
-    classifier: Annotated[Text, template("question", "a", "b")]
-    classifier_reminder: Text
-
-
-class _Evolve(Section):
-    decoding: Sampling
-
-
-class Experiments(Section):
-    align: AlignPrompts
-    evolve: _Evolve
-
-
-class _Character(Section):
-    name: Text
-    gender: Text
-    age: int = Field(ge=1)
-
-
-class _Cast(Section):
-    introduction: Annotated[Text, template("name", optional=("gender", "age"))]
-    types: Annotated[dict[str, _Character], EveryType]
-
-
 @cache
 def load_mind_prompts() -> MindPrompts:
     return read_yaml(bundled("configs/jpaf/mind.yaml"), MindPrompts)
-
-
-def load_experiments() -> Experiments:
-    return read_yaml(bundled("configs/jpaf/experiments.yaml"), Experiments)
-
-
-def load_characters() -> dict[str, str]:
-    """How the persona of each type is introduced."""
-    cast = read_yaml(bundled("configs/jpaf/personas.yaml"), _Cast)
-    return {name: cast.introduction.format(**dict(who)) for name, who in cast.types.items()}

@@ -3,41 +3,42 @@
 
 align:
   decoding: {temperature: 0.6, max_tokens: 200}
-  baseline: |-
-    Play this person, and answer as they would.
-    {persona}
-    Your personality type is {type}.
+  prompts:
+    baseline: |-
+      Play this person, and answer as they would.
+      {persona}
+      Your personality type is {type}.
 
-    {item}
-  jpaf: |-
-    Play this person, and answer as they would.
-    {persona}
-    {description}
+      {item}
+    jpaf: |-
+      Play this person, and answer as they would.
+      {persona}
+      {description}
 
-    {item}
-  # The letter comes first, so a reply that is cut off in its reason can still be read.
-  question: |-
-    {question}
-    A. {a}
-    B. {b}
+      {item}
+    # The letter comes first, so a reply that is cut off in its reason can still be read.
+    question: |-
+      {question}
+      A. {a}
+      B. {b}
 
-    Which is more like you? Write the letter A or B alone on the first line. Then give your reason in at most 50 words.
-  reminder: Begin your reply with the letter A or the letter B.
-  classifier: |-
-    Here is an item from a personality questionnaire.
+      Which is more like you? Write the letter A or B alone on the first line. Then give your reason in at most 50 words.
+    reminder: Begin your reply with the letter A or the letter B.
+    classifier: |-
+      Here is an item from a personality questionnaire.
 
-    {question}
-    - {a}
-    - {b}
+      {question}
+      - {a}
+      - {b}
 
-    Which contrast does it measure?
-    EI: seeking company, or seeking quiet
-    SN: concrete facts, or ideas and possibilities
-    TF: deciding by logic, or by feelings and values
-    JP: planning ahead, or keeping things open
+      Which contrast does it measure?
+      EI: seeking company, or seeking quiet
+      SN: concrete facts, or ideas and possibilities
+      TF: deciding by logic, or by feelings and values
+      JP: planning ahead, or keeping things open
 
-    Reply with one code only: EI, SN, TF or JP.
-  classifier_reminder: Reply with the two letters of one code and nothing else.
+      Reply with one code only: EI, SN, TF or JP.
+    classifier_reminder: Reply with the two letters of one code and nothing else.
 
 # The prompts of evolve are in mind.yaml.
 evolve:
