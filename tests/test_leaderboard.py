@@ -95,7 +95,7 @@ def test_each_row_says_how_far_to_trust_it():
 def test_equal_runs_share_a_rank():
     shutil.copytree("results/b-human", "results/twin")
     assert [standing()[run][0] for run in ("b-human", "twin", "a-noisy")] == [1, 1, 3]
-    assert "python/priors in twin" in cli("leaderboard").stdout
+    assert "python/priors (in twin)" in cli("leaderboard").stdout
 
 
 def test_a_damaged_run_is_named_and_hides_no_other():

@@ -1,18 +1,20 @@
-"""Scoring one run, two runs side by side, and every run in a folder."""
+"""Scoring one run, and two runs side by side."""
 
 from dataclasses import replace
 from os import fspath
 from pathlib import Path
 
+from bfi_adapt.analysis.changes import Changes
 from bfi_adapt.analysis.comparison import Comparison, Side, compare_sides
-from bfi_adapt.analysis.leaderboard import Leaderboard, published_rows, rank_runs
 from bfi_adapt.analysis.resampling import Resample
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.score import Origin, Score, score_sheets
+from bfi_adapt.analysis.scored_run import ScoredRun
+from bfi_adapt.api.history import history_of
 from bfi_adapt.api.origin import origin_of, protocol_differences
 from bfi_adapt.api.running import AnyPath, load
 from bfi_adapt.errors import InputError, suggest
-from bfi_adapt.runs.folder import RunFolder
+from bfi_adapt.ratings.grid import Grid
 from bfi_adapt.runs.run import Run
 from bfi_adapt.study.priors import load_priors, with_priors
 from bfi_adapt.study.study import Study, load_study
@@ -40,7 +42,7 @@ class Scorer:
     def __init__(self, priors: AnyPath | None, resample: Resample, study: AnyPath | None) -> None:
         if resample not in ("persona", "type"):
             raise InputError(f"--resample: expected persona or type; found {resample!r}")
-        self._resample = resample
+        self.resample = resample
         self._priors = load_priors(fspath(priors)) if priors else {}
         self._priors_are_a_file = bool(priors) and Path(priors or "").is_file()
         self._study = load_study(Path(study)) if study else None
@@ -50,38 +52,29 @@ class Scorer:
         return with_priors(study, self._priors, {sheet.key.event for sheet in run._sheets})
 
     def score(self, run: Run) -> Score:
-        rules = Rules(self.study_of(run), self._resample)
+        rules = Rules(self.study_of(run), self.resample)
         origin = self._origin(run, rules)
         try:
             return score_sheets(run._sheets, rules, origin)
         except InputError as error:
             raise InputError(f"{run.path}: {error}") from None
 
+    def scored_run(self, run: Run, name: str) -> ScoredRun:
+        score, study = self.score(run), self.study_of(run)
+        changes = Changes.of(Grid.of(run._sheets, study), study)
+        return ScoredRun(name, score, changes, history_of(run))
+
     def compare(self, first: Run, second: Run) -> Comparison:
         """Both are scored by the first's rules."""
-        rules = Rules(self.study_of(first), self._resample)
+        rules = Rules(self.study_of(first), self.resample)
         sides = [
             Side(str(run.path), run._sheets, self._origin(run, rules)) for run in (first, second)
         ]
         differences = protocol_differences(first._manifest, second._manifest)
         comparison = compare_sides((sides[0], sides[1]), rules, differences)
-        if Rules(self.study_of(second), self._resample).signature != rules.signature:
+        if Rules(self.study_of(second), self.resample).signature != rules.signature:
             comparison.warnings.append("The two studies score differently; the first's is used.")
         return comparison
-
-    def leaderboard(self, folder: Path) -> Leaderboard:
-        if not folder.is_dir():
-            raise InputError(f"{folder}: no such folder")
-        if RunFolder(folder).holds_a_run():
-            raise InputError(f"{folder} is one run; give the folder that holds the runs")
-        scores, problems = {}, []
-        for path in sorted(folder.iterdir()):
-            try:
-                if RunFolder(path).holds_a_run():
-                    scores[path.name] = self.score(load(path))
-            except (InputError, OSError) as error:
-                problems.append(str(error))
-        return Leaderboard(rank_runs(scores), published_rows(), problems)
 
     def _origin(self, run: Run, rules: Rules) -> Origin:
         origin, events = origin_of(run, rules), rules.study.events

@@ -2,7 +2,8 @@
 
 import io
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from rich.console import Console
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.report.document import Document, as_csv, as_json, as_markdown, print_document
+from bfi_adapt.report.latex import as_latex
 from bfi_adapt.runs.folder import RunFolder
 
 _WIDTH_WITHOUT_A_TERMINAL = 100
@@ -26,25 +28,28 @@ def check_output(output: Path | None, inputs: Iterable[Path] = ()) -> None:
 
 
 def emit(result: str | Document, output: Path | None = None) -> None:
-    if not isinstance(result, str):
-        if output is None and sys.stdout.isatty():
-            print_document(result, Console())
-            return
-        page = io.StringIO()
-        print_document(
-            result, Console(file=page, width=_WIDTH_WITHOUT_A_TERMINAL, color_system=None)
-        )
-        result = "".join(f"{line.rstrip()}\n" for line in page.getvalue().splitlines())
-    content = result.encode(errors="replace")
-    if output is None:
-        sys.stdout.buffer.write(content)
+    if output is None and not isinstance(result, str) and sys.stdout.isatty():
+        print_document(result, Console())
+    elif output is None:
+        sys.stdout.buffer.write(_as_bytes(result))
         sys.stdout.buffer.flush()
-        return
+    else:
+        with writing("--output", output):
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.write_bytes(_as_bytes(result))
+
+
+def holds(output: Path, result: str | Document) -> bool:
+    """Whether `emit` would leave the file as it is."""
+    return output.is_file() and output.read_bytes() == _as_bytes(result)
+
+
+@contextmanager
+def writing(flag: str, path: Path) -> Iterator[None]:
     try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(content)
+        yield
     except OSError as error:
-        raise InputError(f"--output: cannot write {output}: {error.strerror}") from None
+        raise InputError(f"{flag}: cannot write {path}: {error.strerror}") from None
 
 
 def emit_report(
@@ -55,10 +60,38 @@ def emit_report(
     content: object,
     records: Sequence[Mapping[str, Any]],
 ) -> None:
-    """A report is a `document` for people, `content` as JSON, and `records` as CSV."""
+    emit(in_format(form, document, content, records), output)
+
+
+def in_format(
+    form: str,
+    document: Document,
+    content: object,
+    records: Sequence[Mapping[str, Any]],
+    columns: Iterable[str] = (),
+) -> str | Document:
+    """A report is a `document` for people, `content` as JSON, and `records` as CSV.
+
+    `columns` head the CSV when there are no records.
+    """
     if form == "json":
-        emit(as_json(content), output)
-    elif form == "csv":
-        emit(as_csv(records[0] if records else (), (row.values() for row in records)), output)
-    else:
-        emit(as_markdown(document) if form == "markdown" else document, output)
+        return as_json(content)
+    if form == "csv":
+        return as_csv(records[0] if records else columns, (row.values() for row in records))
+    if form == "html":
+        from bfi_adapt.report.page.rendering import document_page
+
+        return document_page(document)
+    if form == "latex":
+        return as_latex(document)
+    return as_markdown(document) if form == "markdown" else document
+
+
+def _as_bytes(result: str | Document) -> bytes:
+    if not isinstance(result, str):
+        page = io.StringIO()
+        print_document(
+            result, Console(file=page, width=_WIDTH_WITHOUT_A_TERMINAL, color_system=None)
+        )
+        result = "".join(f"{line.rstrip()}\n" for line in page.getvalue().splitlines())
+    return result.encode(errors="replace")

@@ -7,7 +7,7 @@ import typer
 
 from bfi_adapt.cli.options import format_option, option
 
-Format = Annotated[Literal["table", "markdown", "json", "csv"], format_option()]
+Format = Annotated[Literal["table", "json", "csv", "markdown", "latex", "html"], format_option()]
 RunPath = Annotated[
     Path, typer.Argument(metavar="RUN", help="A run folder, a ratings CSV or a full_results.json.")
 ]
@@ -18,6 +18,13 @@ Pairs = Annotated[
 ]
 Output = Annotated[
     Path | None, option("Options", "FILE", "Write to this file, not to standard output.")
+]
+Figures = Annotated[
+    Path | None, option("Options", "DIR", "Also draw the paper's figures, as PDF and PNG.")
+]
+Check = Annotated[
+    bool,
+    option("Options", "", "Write nothing; exit 1 if the --output file is out of date.", "--check"),
 ]
 
 Priors = Annotated[

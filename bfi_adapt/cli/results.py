@@ -1,9 +1,14 @@
 """The commands that read runs: `score`, `compare`, `export` and `leaderboard`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bfi_adapt.cli import result_options as options
-from bfi_adapt.cli.exits import FAILED, leave, reported
+from bfi_adapt.cli.exits import FAILED, leave, reported, say
+from bfi_adapt.errors import InputError
+
+if TYPE_CHECKING:
+    from bfi_adapt.analysis.leaderboard.board import Group
 
 
 def score(
@@ -14,19 +19,30 @@ def score(
     pairs: options.Pairs = False,
     form: options.Format = "table",
     output: options.Output = None,
+    figures: options.Figures = None,
 ) -> None:
     """Score a run, without a call."""
     with reported():
-        from bfi_adapt.api import scoring
-        from bfi_adapt.cli.output import check_output, emit_report
+        from bfi_adapt.analysis.leaderboard.board import Entry, Group
+        from bfi_adapt.api.history import scored_reflections
+        from bfi_adapt.api.running import load
+        from bfi_adapt.api.scoring import Scorer
+        from bfi_adapt.cli.output import check_output, emit, emit_report
+        from bfi_adapt.report.page.run import run_page
         from bfi_adapt.report.score import score_document, score_records
 
         check_output(output, [run])
-        result = scoring.score(run, priors=priors, resample=resample, study=study)
-        content = result.to_dict()
-        document = score_document(result, str(run), each_pair=pairs)
-        records = content["pairs"] if pairs else score_records(result)
-        emit_report(form, output, document=document, content=content, records=records)
+        loaded = load(run)
+        scored = Scorer(priors, resample, study).scored_run(loaded, run.name)
+        if figures:
+            _draw(figures, [Group(None, [Entry(scored)])])
+        if form == "html":
+            emit(run_page(scored, scored_reflections(loaded)), output)
+        else:
+            content = scored.score.to_dict()
+            document = score_document(scored.score, str(run), each_pair=pairs)
+            records = content["pairs"] if pairs else score_records(scored.score)
+            emit_report(form, output, document=document, content=content, records=records)
 
 
 def compare(
@@ -71,21 +87,47 @@ def leaderboard(
     study: options.ScoringStudy = None,
     form: options.Format = "table",
     output: options.Output = None,
+    figures: options.Figures = None,
+    check: options.Check = False,
 ) -> None:
     """Rank the runs in a folder, beside the paper's results."""
     with reported():
+        from bfi_adapt.api.leaderboard import build_leaderboard
         from bfi_adapt.api.scoring import Scorer
-        from bfi_adapt.cli.output import check_output, emit_report
+        from bfi_adapt.cli.output import check_output, emit, holds, in_format
         from bfi_adapt.report import leaderboard as report
+        from bfi_adapt.report.page.leaderboard import leaderboard_page
 
+        if check and (figures or not output):
+            raise InputError("--check needs the --output file to check, and takes no --figures")
         check_output(output)
-        board = Scorer(priors, resample, study).leaderboard(folder)
-        emit_report(
-            form,
-            output,
-            document=report.leaderboard_document(board),
-            content=report.leaderboard_content(board),
-            records=report.leaderboard_records(board),
+        board = build_leaderboard(folder, Scorer(priors, resample, study))
+        if figures:
+            _draw(figures, board.groups)
+        result = (
+            leaderboard_page(board)
+            if form == "html"
+            else in_format(
+                form,
+                report.leaderboard_document(board, narrow=form == "table"),
+                report.leaderboard_content(board),
+                report.leaderboard_records(board),
+                report.CSV_COLUMNS,
+            )
         )
-        if board.problems:
-            leave(FAILED, "\n".join(f"Left out: {problem}" for problem in board.problems))
+        faults = [f"Left out: {problem}" for problem in board.problems.values()]
+        if not check:
+            emit(result, output)
+        elif output and not holds(output, result):
+            faults.append(f"{output} is out of date; run this again without --check")
+        if faults:
+            leave(FAILED, "\n".join(faults))
+
+
+def _draw(folder: Path, groups: "list[Group]") -> None:
+    from bfi_adapt.cli.output import writing
+    from bfi_adapt.report.figures.files import write_figures
+
+    with writing("--figures", folder):
+        names = write_figures(folder, groups)
+    say(f"Drew {', '.join(names)} in {folder}")

@@ -1,7 +1,7 @@
 """Two runs side by side, for reading."""
 
 from bfi_adapt.analysis.comparison import Comparison
-from bfi_adapt.report.document import Document, Note, Table
+from bfi_adapt.report.document import Document, Heading, Note, Table
 from bfi_adapt.report.numbers import decimal, interval, prior_in_words, size_of
 
 _NAMES = {
@@ -24,6 +24,7 @@ def comparison_document(comparison: Comparison) -> Document:
         names.append(Note(f"{title}: {side['run']}{f' ({facts})' if facts else ''}", "bold"))
     size = size_of(comparison.n_units, comparison.n_personas, comparison.n_events)
     return [
+        Heading("Two runs compared"),
         *names,
         Note(f"In common: {size}. A difference is the second less the first."),
         _protocol_note(comparison.protocol_differences),

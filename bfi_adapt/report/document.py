@@ -18,6 +18,13 @@ from rich.text import Text
 
 
 @dataclass(frozen=True)
+class Heading:
+    """The name of a whole report. A terminal and LaTeX leave it out."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Note:
     text: str
     style: str = ""
@@ -37,7 +44,8 @@ class Table:
     caption: str = ""
 
 
-Document = Sequence[Note | Table]
+Block = Heading | Note | Table
+Document = Sequence[Block]
 
 
 def printable(text: str) -> str:
@@ -46,8 +54,9 @@ def printable(text: str) -> str:
 
 
 def print_document(document: Document, console: Console) -> None:
-    for position, block in enumerate(document):
-        if position and (isinstance(block, Table) or isinstance(document[position - 1], Table)):
+    blocks = [block for block in document if not isinstance(block, Heading)]
+    for position, block in enumerate(blocks):
+        if position and (isinstance(block, Table) or isinstance(blocks[position - 1], Table)):
             console.print()
         if isinstance(block, Note):
             console.print(Text(printable(block.text), block.style))
@@ -56,7 +65,7 @@ def print_document(document: Document, console: Console) -> None:
             console.print(Text(printable(block.title), "bold"))
         console.print(_rich_table(block))
         if block.caption:
-            console.print(Text(block.caption, "dim"))
+            console.print(Text(printable(block.caption), "dim"))
 
 
 def _rich_table(block: Table) -> RichTable:
@@ -80,20 +89,26 @@ def _rich_table(block: Table) -> RichTable:
 def as_markdown(document: Document) -> str:
     parts = []
     for block in document:
-        if isinstance(block, Note):
-            parts.append(_escaped(block.text))
+        if not isinstance(block, Table):
+            parts.append("# " * isinstance(block, Heading) + _paragraph(block.text))
             continue
         if block.title:
             parts.append(f"## {_escaped(block.title)}")
         rows = [[*map(_escaped, row)] for row in block.rows]
         if block.header:
             rule = ["---:" if name in block.number_columns else "---" for name in block.header]
-            parts.append("\n".join(f"| {' | '.join(row)} |" for row in [block.header, rule, *rows]))
+            header = [*map(_escaped, block.header)]
+            parts.append("\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]))
         else:
             parts.append("\n".join(f"- **{label}:** {value}" for label, value in rows))
         if block.caption:
-            parts.append(_escaped(block.caption))
+            parts.append(_paragraph(block.caption))
     return "\n\n".join(parts) + "\n"
+
+
+def _paragraph(text: str) -> str:
+    """At the start of a line, more characters are markup: they would begin a list."""
+    return re.sub(r"^(\d+(?=[.)])|(?=[-+]))", r"\1\\", _escaped(text).lstrip())
 
 
 def _escaped(text: str) -> str:

@@ -1,88 +1,183 @@
 """The leaderboard, for reading and for scripts."""
 
-from collections import Counter
-from collections.abc import Mapping
-from itertools import groupby
+import json
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bfi_adapt.analysis.leaderboard import Leaderboard, published_correlation
-from bfi_adapt.analysis.significance import ALPHA
-from bfi_adapt.report.document import Document, Note, Table
-from bfi_adapt.report.numbers import decimal, interval, percent
-
-_SCORE_KEYS = (
-    *("model", "labels", "bfi_adapt", "blind", "specificity", "specificity_p", "kappa", "dcr"),
-    *("direction_agreement", "match_rate", "n_units", "coverage", "protocol", "signature"),
-    "intervals",
+from bfi_adapt.analysis.coverage import FULL_PERCENT_OF_EACH_EVENT, FULL_PERCENT_OF_GRID
+from bfi_adapt.analysis.leaderboard.across_models import AcrossModels
+from bfi_adapt.analysis.leaderboard.board import Entry, Group, Leaderboard
+from bfi_adapt.analysis.leaderboard.published import published_correlation
+from bfi_adapt.analysis.score import Score
+from bfi_adapt.analysis.significance import ALPHA, n_significant
+from bfi_adapt.report.document import Block, Document, Heading, Note, Table
+from bfi_adapt.report.marks import marked_rows, up_and_down
+from bfi_adapt.report.names import RunName, group_title, named_entries
+from bfi_adapt.report.numbers import (
+    NO_VALUE,
+    cost,
+    decimal,
+    interval,
+    percent,
+    rank_range,
+    with_interval,
 )
-_SHARED_HEADER = ("Kappa", "DCR", "Direction")
-_SPECIFICITY_NOTE = f"* beats event-blind drift (p < {ALPHA})"
-_PUBLISHED_NOTE = (
+from bfi_adapt.study.fields import TRAITS
+
+TITLE = "BFI-Adapt leaderboard"
+NOTHING_MEASURED = "No model has been measured here yet."
+PUBLISHED_TITLE = "Published by Wang et al. (2026)"
+PUBLISHED_NOTE = (
     "The published rows are quoted, not measured here, and come from other persona descriptions."
     " The authors' released scorer exchanges the priors of divorce and childbirth, which affects"
     " 4 of the 27 pairs and probably these figures."
 )
+UNRANKED_NOTE = (
+    f"A rank takes valid answers for {FULL_PERCENT_OF_GRID}% of the study and"
+    f" {FULL_PERCENT_OF_EACH_EVENT}% of each event. Noise scores higher with fewer personas, and"
+    " a simulation is no language model."
+)
+_RANKED_NOTE = "Ranks: those that the run may hold, with 95% confidence."
+_SPECIFICITY_NOTE = (
+    "Specificity is BFI-Adapt less what the same answers score when dealt to the events at random;"
+    f" * marks evidence of adaptation (p < {ALPHA})."
+)
+_DIRECTIONS_NOTE = (
+    "The median percentages of personas whose trait rose/fell."
+    " ↑↓ people's way, ✓ match, ✗ reversal, ~ drift, ? depends."
+)
+
+_STATISTICS = ("bfi_adapt", "blind", "specificity", "kappa", "dcr", "direction_agreement")
+_WITH_INTERVALS = (*_STATISTICS, "match_rate")
+_SCORE_KEYS = (
+    *("model", "agent", "agent_options", "turns", "labels", *_WITH_INTERVALS, "specificity_p"),
+    *("n_units", "coverage", "protocol", "signature"),
+)
+CSV_COLUMNS = (
+    *("rank", "group", "run", *_SCORE_KEYS, "cost_usd", "date"),
+    *(f"{key}_{end}" for key in ("rank", *_WITH_INTERVALS) for end in ("low", "high")),
+)
+_RANK_COLUMNS = ("#", "Ranks")
+_SCORE_COLUMNS = ("BFI-Adapt", "95% interval", "Specificity")
+_SHARED_COLUMNS = ("Kappa", "DCR", "Direction")
+_DETAIL_COLUMNS = (*_SHARED_COLUMNS, "Match", "Coverage", "Cost", "Date")
 
 
 def leaderboard_content(board: Leaderboard) -> dict[str, Any]:
     return {
         "runs": _runs(board),
+        "across_models": [
+            {"group": group.name} | vars(group.across_models)
+            for group in board.groups
+            if group.across_models
+        ],
         "published": board.published,
         "published_kappa_dcr_r": published_correlation(board.published),
-        "published_note": _PUBLISHED_NOTE,
-        "problems": board.problems,
+        "published_note": PUBLISHED_NOTE,
+        "problems": list(board.problems.values()),
     }
 
 
 def leaderboard_records(board: Leaderboard) -> list[dict[str, Any]]:
-    """The measured runs, with one value to a cell."""
+    """The runs, with one value to a cell."""
     runs = _runs(board)
     for run in runs:
         run["labels"] = ", ".join(run["labels"])
-        for key, ends in run.pop("intervals").items():
-            if key in run:
-                run[f"{key}_low"], run[f"{key}_high"] = ends or (None, None)
-    return runs
+        run["agent_options"] = json.dumps(run["agent_options"], sort_keys=True)
+        for key, ends in ({"rank": run["rank_interval"]} | run["intervals"]).items():
+            run[f"{key}_low"], run[f"{key}_high"] = ends or (None, None)
+    return [{column: run[column] for column in CSV_COLUMNS} for run in runs]
 
 
-def leaderboard_document(board: Leaderboard) -> Document:
-    runs = _runs(board)
-    blocks: list[Note | Table] = [] if runs else [Note("No run has been scored here yet.")]
-    for group, members in groupby(runs, key=lambda run: run["group"]):
-        blocks.append(_runs_table(group, list(members)))
-    header = ["Model", "BFI-Adapt", *_SHARED_HEADER]
+def leaderboard_document(board: Leaderboard, *, narrow: bool) -> Document:
+    """In a `narrow` document each row is dealt over two tables, so that it fits a terminal."""
+    blocks: list[Block] = [Heading(TITLE)]
+    if not has_a_measured_run(board):
+        blocks.append(Note(NOTHING_MEASURED))
+    if board.problems:
+        blocks.append(Note(left_out(board), "yellow"))
+    for group in board.groups:
+        blocks += _runs_tables(group, narrow)
+        if across := group.across_models:
+            rows = marked_rows(across.directions, up_and_down)
+            title = f"Directions across {across.n_runs} runs: {group.name}"
+            blocks.append(Table(title, ["Event", *TRAITS], rows, caption=_DIRECTIONS_NOTE))
+            blocks.append(Table("", (), list(across_models_rows(across))))
+    header = ["Model", "BFI-Adapt", *_SHARED_COLUMNS]
     rows = [[r["model"], decimal(r["bfi_adapt"]), *_shared_cells(r)] for r in board.published]
-    title = "Published by Wang et al. (2026)"
-    return [*blocks, Table(title, header, rows, header[1:], caption=_PUBLISHED_NOTE)]
+    return [*blocks, Table(PUBLISHED_TITLE, header, rows, header[1:], caption=PUBLISHED_NOTE)]
+
+
+def across_models_rows(across: AcrossModels) -> Iterator[tuple[str, str]]:
+    matches, reversals = across.direction_counts["match"], across.direction_counts["reversal"]
+    yield "Directions", f"{matches} of {matches + reversals} pairs with a prior go people's way"
+    yield (
+        "Above chance",
+        f"{n_significant(across.match_tests):,} of {len(across.match_tests):,} match rates"
+        f" (q < {ALPHA}, all runs' pairs as one BH family)",
+    )
+    if across.kappa_dcr_r is not None:
+        r = with_interval(across.kappa_dcr_r, across.kappa_dcr_interval)
+        yield "Kappa and DCR", f"Pearson's r {r} over {across.n_runs} runs"
+
+
+def has_a_measured_run(board: Leaderboard) -> bool:
+    return any("simulation" not in run.score.labels for g in board.groups for run in g.runs)
+
+
+def left_out(board: Leaderboard) -> str:
+    return f"These runs could not be scored, and are left out: {', '.join(board.problems)}."
+
+
+def beats_blind(score: Score) -> bool:
+    return score.specificity_p is not None and score.specificity_p < ALPHA
 
 
 def _runs(board: Leaderboard) -> list[dict[str, Any]]:
     return [
-        {"rank": entry.rank, "group": entry.group, "run": entry.run}
-        | {key: getattr(entry.score, key) for key in _SCORE_KEYS}
-        for entry in board.entries
+        {"rank": entry.rank, "rank_interval": entry.rank_interval}
+        | {"group": group.name, "run": entry.run.name}
+        | {key: getattr(entry.run.score, key) for key in _SCORE_KEYS}
+        | {"cost_usd": entry.run.history.cost_usd, "date": entry.run.history.date}
+        | {"intervals": entry.run.score.intervals}
+        for group in board.groups
+        for entry in group.entries
     ]
 
 
-def _runs_table(group: str | None, runs: list[dict[str, Any]]) -> Table:
-    times_listed = Counter(run["model"] for run in runs)
-    header = ["Model", "BFI-Adapt", "95% interval", "Specificity", *_SHARED_HEADER]
-    rows = []
-    for run in runs:
-        name = run["model"] + f" in {run['run']}" * (times_listed[run["model"]] > 1)
-        is_specific = run["specificity_p"] is not None and run["specificity_p"] < ALPHA
-        cells = [
-            decimal(run["bfi_adapt"]),
-            interval(run["intervals"]["bfi_adapt"], 2),
-            "* " * is_specific + decimal(run["specificity"], sign="+"),
-            *_shared_cells(run),
+def _runs_tables(group: Group, narrow: bool) -> list[Table]:
+    rows = [_cells(name, entry) for name, entry in named_entries(group)]
+
+    def table(title: str, header: list[str], caption: str) -> Table:
+        numbers = [name for name in header if name != "Model"]
+        cells = [[row[name] for name in header] for row in rows]
+        return Table(title, header, cells, numbers, caption)
+
+    first = [*_RANK_COLUMNS * bool(group.name), "Model", *_SCORE_COLUMNS]
+    caption = f"{_RANKED_NOTE if group.name else UNRANKED_NOTE} {_SPECIFICITY_NOTE}"
+    if narrow:
+        return [
+            table(group_title(group), first, caption),
+            table("", ["Model", *_DETAIL_COLUMNS], ""),
         ]
-        if group:
-            rows.append([str(run["rank"]), name, *cells])
-        else:
-            rows.append([f"{name} ({', '.join(run['labels']) or 'no priors'})", *cells])
-    title = f"Ranked: {group}" if group else "Not ranked"
-    return Table(title, ["#"] * bool(group) + header, rows, header[1:], caption=_SPECIFICITY_NOTE)
+    return [table(group_title(group), [*first, *_DETAIL_COLUMNS], caption)]
+
+
+def _cells(name: RunName, entry: Entry) -> dict[str, str]:
+    score, history = entry.run.score, entry.run.history
+    return {
+        "#": str(entry.rank),
+        "Ranks": rank_range(entry.rank_interval),
+        "Model": str(name),
+        "BFI-Adapt": decimal(score.bfi_adapt),
+        "95% interval": interval(score.intervals["bfi_adapt"]),
+        "Specificity": "* " * beats_blind(score) + decimal(score.specificity, sign="+"),
+        **dict(zip(_SHARED_COLUMNS, _shared_cells(vars(score)), strict=True)),
+        "Match": percent(score.match_rate),
+        "Coverage": percent(score.coverage),
+        "Cost": cost(history.cost_usd),
+        "Date": history.date or NO_VALUE,
+    }
 
 
 def _shared_cells(row: Mapping[str, Any]) -> list[str]:

@@ -28,6 +28,14 @@ def with_interval(value: float | None, ends: Sequence[float] | None, sign: str =
     return decimal(value, sign=sign) + (f" {interval(ends)}" if ends else "")
 
 
+def rank_range(ends: Sequence[int] | None) -> str:
+    return "-".join(map(str, dict.fromkeys(ends))) if ends else NO_VALUE
+
+
+def cost(usd: float | None) -> str:
+    return NO_VALUE if usd is None else "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

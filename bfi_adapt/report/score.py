@@ -6,6 +6,8 @@ from bfi_adapt.analysis.diagnostics.direction import HUMAN_BAND
 from bfi_adapt.analysis.score import Score
 from bfi_adapt.analysis.significance import ALPHA
 from bfi_adapt.report.document import Document, Note, Table
+from bfi_adapt.report.marks import marked_rows
+from bfi_adapt.report.names import run_name
 from bfi_adapt.report.numbers import (
     NO_VALUE,
     counted,
@@ -19,23 +21,17 @@ from bfi_adapt.report.numbers import (
 from bfi_adapt.report.validation import repeat_blocks, validation_blocks, validation_figures
 from bfi_adapt.study.fields import TRAITS
 
-_PRIOR_MARKS = {1: "↑", -1: "↓", 0: ""}
-_DIRECTION_MARKS = {"match": "✓", "reversal": "✗", "drift": "~", "stable": "", "depends": "?"}
 _LEGEND = f"↑↓ people's way  ✓ match  ✗ reversal  * q < {ALPHA}  ~ drift  ? depends"
 
 
 def score_document(score: Score, source: str, *, each_pair: bool) -> Document:
-    labels = f" ({', '.join(score.labels)})" if score.labels else ""
-    size = size_of(score.n_units, score.n_personas, score.n_events)
-    if score.n_truncated_reflections:
-        size += f"; {counted(score.n_truncated_reflections, 'reflection')} cut off"
     pairs = score.to_dict()["pairs"]
     return [
-        Note(f"{score.model or source}{labels}", "bold"),
-        Note(size),
-        Table("", (), [*_headline_rows(score), *_diagnostic_rows(score)]),
+        Note(str(run_name(score, source)), "bold"),
+        Note(sample_size(score)),
+        Table("", (), [*headline_rows(score), *diagnostic_rows(score)]),
         _direction_table(pairs),
-        *([_pairs_table(pairs)] if each_pair else []),
+        *([pairs_table(pairs)] if each_pair else []),
         *validation_blocks(score),
         *repeat_blocks(score),
         *(Note(f"Warning: {warning}", "yellow") for warning in score.warnings),
@@ -57,7 +53,14 @@ def score_records(score: Score) -> list[dict[str, Any]]:
     return [about | dict(zip(columns, row, strict=True)) for row in rows]
 
 
-def _headline_rows(score: Score) -> list[list[str]]:
+def sample_size(score: Score) -> str:
+    size = size_of(score.n_units, score.n_personas, score.n_events)
+    if score.n_truncated_reflections:
+        size += f"; {counted(score.n_truncated_reflections, 'reflection')} cut off"
+    return size
+
+
+def headline_rows(score: Score) -> list[list[str]]:
     composite = with_interval(score.bfi_adapt, score.intervals["bfi_adapt"])
     specificity = with_interval(score.specificity, score.intervals["specificity"], sign="+")
     if score.specificity_p is not None:
@@ -69,7 +72,7 @@ def _headline_rows(score: Score) -> list[list[str]]:
     ]
 
 
-def _diagnostic_rows(score: Score) -> list[list[str]]:
+def diagnostic_rows(score: Score) -> list[list[str]]:
     moved = [
         percent(score.existence[group]["median"], 0) for group in ("with_prior", "without_prior")
     ]
@@ -108,16 +111,11 @@ def _diagnostic_rows(score: Score) -> list[list[str]]:
 
 
 def _direction_table(pairs: list[dict[str, Any]]) -> Table:
-    rows: dict[str, list[str]] = {}
-    for pair in pairs:
-        is_significant = pair["q_value"] is not None and pair["q_value"] < ALPHA
-        marks = _PRIOR_MARKS[pair["prior"]] + _DIRECTION_MARKS[pair["direction"]]
-        cell = f"{pair['mean_change']:+.2f} {marks}{'*' * is_significant}"
-        rows.setdefault(pair["event"], [pair["event"]]).append(cell.strip())
-    return Table("", ["Mean change", *TRAITS], list(rows.values()), caption=_LEGEND)
+    rows = marked_rows(pairs, lambda pair: f"{pair['mean_change']:+.2f}")
+    return Table("", ["Mean change", *TRAITS], rows, caption=_LEGEND)
 
 
-def _pairs_table(pairs: list[dict[str, Any]]) -> Table:
+def pairs_table(pairs: list[dict[str, Any]]) -> Table:
     header = ["Event", "Prior", "Kappa", "DCR", "Score", "Match", "95% CI", "p", "q"]
     rows = [
         [

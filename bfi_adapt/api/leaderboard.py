@@ -1,0 +1,46 @@
+"""Scores every run in a folder."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from bfi_adapt.analysis.leaderboard.board import Leaderboard, group_runs
+from bfi_adapt.analysis.leaderboard.published import published_rows
+from bfi_adapt.api.running import load
+from bfi_adapt.api.scoring import Scorer
+from bfi_adapt.errors import InputError
+from bfi_adapt.runs.folder import RunFolder
+from bfi_adapt.runs.run import Run
+from bfi_adapt.runs.stored import read_record
+
+
+class _AnyManifest(BaseModel):
+    kind: str = "bfi"
+
+
+def build_leaderboard(folder: Path, scorer: Scorer) -> Leaderboard:
+    """Reads only the files that git keeps, and one run at a time."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    if RunFolder(folder).holds_a_run():
+        raise InputError(f"{folder} is one run; give the folder that holds the runs")
+    runs, problems = [], {}
+    for path in sorted(folder.iterdir()):
+        try:
+            if RunFolder(path).holds_a_run() and not _is_another_experiment(path):
+                runs.append(scorer.scored_run(_of_its_own_study(load(path)), path.name))
+        except (InputError, OSError) as error:
+            problems[path.name] = str(error)
+    return Leaderboard(group_runs(runs, scorer.resample), published_rows(), problems)
+
+
+def _is_another_experiment(path: Path) -> bool:
+    manifest = path / "manifest.json"
+    return manifest.is_file() and read_record(manifest, _AnyManifest).kind != "bfi"
+
+
+def _of_its_own_study(run: Run) -> Run:
+    """`score` takes any respondents, but a rank has to be earned on the study's grid."""
+    if strangers := {sheet.key.persona for sheet in run._sheets} - set(run._study.personas):
+        raise InputError(f"{run.path}: its study has no persona {min(strangers)!r}")
+    return run

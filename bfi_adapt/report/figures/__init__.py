@@ -1,0 +1,1 @@
+"""The figures of Wang et al. (2026), drawn from the user's runs."""

@@ -1,0 +1,72 @@
+"""A document as LaTeX to paste into a paper."""
+
+import re
+
+from bfi_adapt.report.document import Document, Heading, Note, Table, printable
+
+_PREAMBLE = r"% Needs \usepackage{booktabs,graphicx}"
+_MOST_COLUMNS_OF_A_NARROW_TABLE = 7
+_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+_LITERALS = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "#$%&_{}"},
+        # After the \\ that ends a row, these would be read as its arguments.
+        **{character: f"{{{character}}}" for character in "[]*"},
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "↑": r"$\uparrow$",
+        "↓": r"$\downarrow$",
+        "✓": r"$\surd$",
+        "✗": r"$\times$",
+    }
+)
+
+
+def as_latex(document: Document) -> str:
+    parts = [_PREAMBLE]
+    for block in document:
+        if isinstance(block, Note):
+            parts.append(rf"\noindent {_escaped(block.text)}")
+        elif not isinstance(block, Heading):
+            parts.append(_table(block) if block.header else _description(block))
+    return "\n\n".join(parts) + "\n"
+
+
+def _table(table: Table) -> str:
+    is_number = [name in table.number_columns for name in table.header]
+    environment = "table" + "*" * (len(table.header) > _MOST_COLUMNS_OF_A_NARROW_TABLE)
+    caption = _escaped(". ".join(filter(None, [table.title, table.caption])))
+    rows = [" & ".join(map(_cell, row, is_number)) + r" \\" for row in [table.header, *table.rows]]
+    lines = [
+        rf"\begin{{{environment}}}[htbp]",
+        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        *[rf"\caption{{{caption}}}\smallskip"] * bool(caption),
+        _SHRUNK_TO_FIT + "{%",
+        rf"\begin{{tabular}}{{{''.join('r' if number else 'l' for number in is_number)}}}",
+        *(r"\toprule", rows[0], r"\midrule", *rows[1:], r"\bottomrule"),
+        r"\end{tabular}}",
+        rf"\end{{{environment}}}",
+    ]
+    return "\n".join(lines)
+
+
+def _description(table: Table) -> str:
+    items = [rf"\item[{_escaped(label)}] {_escaped(value)}" for label, value in table.rows]
+    title = [rf"\paragraph{{{_escaped(table.title)}}}"] * bool(table.title)
+    caption = [_escaped(table.caption)] * bool(table.caption)
+    return "\n".join([*title, r"\begin{description}", *items, r"\end{description}", *caption])
+
+
+def _cell(text: str, is_number: bool) -> str:
+    """A minus sign is longer than a hyphen."""
+    return re.sub(r"(?<![\w%])-(?=\d)", "$-$", _escaped(text)) if is_number else _escaped(text)
+
+
+def _escaped(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", printable(text).translate(_LITERALS))
