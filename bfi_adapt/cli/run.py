@@ -7,15 +7,15 @@ from typing import Any
 
 import typer
 
+from bfi_adapt.cli.estimates import cost_in_words, estimates_document
 from bfi_adapt.cli.exits import BAD_INPUT, UNFINISHED, say
 from bfi_adapt.cli.output import emit
 from bfi_adapt.errors import InputError
-from bfi_adapt.report.document import Document, Note, Table
+from bfi_adapt.report.document import Table
 from bfi_adapt.report.numbers import NO_VALUE
-from bfi_adapt.runs.estimate import Estimate
 from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.folder import RunFolder
-from bfi_adapt.runs.progress import describe_bill, dollars, token_count
+from bfi_adapt.runs.progress import describe_bill
 from bfi_adapt.runs.runner import Runner
 from bfi_adapt.runs.settings import RunSettings
 from bfi_adapt.runs.sweep import SweepRunner
@@ -42,7 +42,7 @@ def run_command(config: Path | None, scheduler: str | None, dry_run: bool, **fla
 def _run_one(runner: Runner, dry_run: bool) -> None:
     folder = runner.plan.folder
     if dry_run:
-        emit(_estimates_document({runner.settings.model: runner.estimate()}))
+        emit(estimates_document({runner.settings.model: runner.estimate()}))
         return
     runner.open()
     Job(runner.finish()).wait()
@@ -58,7 +58,7 @@ def _run_one(runner: Runner, dry_run: bool) -> None:
 def _run_sweep(sweep: Sweep, scheduler: str | None, dry_run: bool) -> None:
     runner = SweepRunner(sweep)
     if dry_run:
-        emit(_estimates_document(runner.estimates()))
+        emit(estimates_document(runner.estimates()))
     else:
         try:
             if scheduler:
@@ -85,10 +85,6 @@ def _statuses(folder: RunFolder) -> Counter[str]:
     return Counter(sheet.status for sheet in folder.read_sheets().values())
 
 
-def _cost(usd: float | None) -> str:
-    return "unknown" if usd is None else dollars(usd)
-
-
 def _standings(sweep: Sweep, runner: SweepRunner) -> Table:
     rows = []
     for name in sweep.runs:
@@ -99,28 +95,7 @@ def _standings(sweep: Sweep, runner: SweepRunner) -> Table:
             folder = runner.runners[name].plan.folder
             statuses, total = _statuses(folder), folder.read_provenance().total
             counts = (statuses["ok"], statuses.total() - statuses["ok"], total.calls)
-            figures = [*(f"{count:,}" for count in counts), _cost(total.cost_usd)]
+            figures = [*(f"{count:,}" for count in counts), cost_in_words(total.cost_usd)]
         rows.append([name, state, *figures])
     header = ["Run", "State", "Sheets", "Missing", "Calls", "Cost"]
     return Table("", header, rows, number_columns=header[2:])
-
-
-def _estimates_document(estimates: dict[str, Estimate]) -> Document:
-    lines = {
-        name: (each.calls, each.input_tokens, each.output_tokens, each.cost)
-        for name, each in estimates.items()
-    }
-    rows = [
-        [name, f"{calls:,}", token_count(tokens_in), token_count(tokens_out), _cost(cost)]
-        for name, (calls, tokens_in, tokens_out, cost) in lines.items()
-    ]
-    if len(lines) > 1:
-        calls, tokens_in, tokens_out, costs = zip(*lines.values(), strict=True)
-        cost = dollars(sum(filter(None, costs))) + " + unknown" * (None in costs)
-        tokens = [token_count(sum(tokens_in)), token_count(sum(tokens_out))]
-        rows.append(["Total", f"{sum(calls):,}", *tokens, cost])
-    header = ["Run", "Calls", "Tokens in", "Tokens out", "Cost"]
-    return [
-        Table("", header, rows, number_columns=header[1:]),
-        Note("This is what remains to do; no call was made. Tokens and cost are estimates."),
-    ]

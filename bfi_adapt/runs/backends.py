@@ -1,5 +1,6 @@
 """Picks the backend that a model's name stands for. Each is imported only when it is used."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 
 from bfi_adapt.errors import InputError
@@ -9,7 +10,7 @@ from bfi_adapt.models.faults import TransientError
 from bfi_adapt.models.function import FunctionBackend
 from bfi_adapt.models.price import FREE, Price
 from bfi_adapt.protocol.procedure import Procedure
-from bfi_adapt.runs.settings import RunSettings
+from bfi_adapt.runs.call_settings import CallSettings
 from bfi_adapt.simulation import SimulatedBackend
 
 
@@ -27,7 +28,7 @@ def needs_of(procedure: Procedure) -> Needs:
     return Needs([sampling.temperature for sampling in samplings], procedure.options)
 
 
-def usual_price(settings: RunSettings) -> Price | None:
+def usual_price(settings: CallSettings) -> Price | None:
     if settings.route in ("hf", "sim"):
         return FREE
     if settings.route in ("server", "python"):
@@ -37,8 +38,16 @@ def usual_price(settings: RunSettings) -> Price | None:
     return Route.of(settings.model, settings.api_base).price
 
 
-def open_backend(settings: RunSettings, procedure: Procedure, chat: Chat | None = None) -> Backend:
-    backend = FunctionBackend(chat) if chat else _named_backend(settings, procedure)
+def open_backend(settings: CallSettings, procedure: Procedure, chat: Chat | None = None) -> Backend:
+    def simulation() -> Backend:
+        return SimulatedBackend(settings.model, procedure.study, procedure.ask, settings.seed)
+
+    return FunctionBackend(chat) if chat else open_model(settings, needs_of(procedure), simulation)
+
+
+def open_model(settings: CallSettings, needs: Needs, simulation: Callable[[], Backend]) -> Backend:
+    """What a sim/ model says depends on the kind of run, which therefore brings its own."""
+    backend = simulation() if settings.route == "sim" else _real_backend(settings, needs)
     if backend.setup.deviations and not settings.allow_deviation:
         raise InputError(
             f"{settings.model} cannot follow the protocol:"
@@ -48,11 +57,8 @@ def open_backend(settings: RunSettings, procedure: Procedure, chat: Chat | None 
     return backend
 
 
-def _named_backend(settings: RunSettings, procedure: Procedure) -> Backend:
-    name, needs = settings.model.partition("/")[2], needs_of(procedure)
-    if settings.route == "sim":
-        return SimulatedBackend(settings.model, procedure.study, procedure.ask, settings.seed)
-
+def _real_backend(settings: CallSettings, needs: Needs) -> Backend:
+    name = settings.model.partition("/")[2]
     if settings.route == "hf":
         if not (find_spec("torch") and find_spec("transformers")):
             raise InputError(

@@ -11,7 +11,7 @@ from bfi_adapt.runs.conversation import converse
 from bfi_adapt.runs.plan import Plan
 from bfi_adapt.simulation import FREE_TEXT, SimulatedBackend
 
-_CHARACTERS_PER_TOKEN = 4
+CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_ANSWER = 5  # a line such as "12. 4"
 _TOKENS_PER_REFLECTION = 350
 
@@ -24,6 +24,12 @@ class Estimate:
     input_tokens: int = 0
     output_tokens: int = 0
     price: Price | None = None
+
+    def count(self, request: Request, output_tokens: int) -> None:
+        characters = sum(len(message["content"]) for message in request.messages)
+        self.calls += 1
+        self.input_tokens += characters // CHARACTERS_PER_TOKEN
+        self.output_tokens += output_tokens
 
     @property
     def cost(self) -> float | None:
@@ -40,13 +46,10 @@ async def rehearse(plan: Plan, estimate: Estimate) -> None:
         reply = (await stand_in.complete(request, 0)).reply
         if reply.text.startswith(FREE_TEXT):
             tokens = min(_TOKENS_PER_REFLECTION, request.max_tokens)
-            reply = Reply("x" * _CHARACTERS_PER_TOKEN * tokens)
+            reply = Reply("x" * CHARACTERS_PER_TOKEN * tokens)
         else:
             tokens = min(_TOKENS_PER_ANSWER * len(reply.text.splitlines()), request.max_tokens)
-        characters = sum(len(message["content"]) for message in request.messages)
-        estimate.calls += 1
-        estimate.input_tokens += characters // _CHARACTERS_PER_TOKEN
-        estimate.output_tokens += tokens
+        estimate.count(request, tokens)
         return Completion(reply)
 
     for thread in plan.threads():

@@ -9,20 +9,72 @@ from bfi_adapt.errors import InputError
 from bfi_adapt.ratings.csv_file import read_ratings, write_ratings
 from bfi_adapt.ratings.decisions_file import read_decisions, write_decisions
 from bfi_adapt.ratings.sheet import Sheet, SheetKey
-from bfi_adapt.runs.manifest import Manifest
+from bfi_adapt.runs.call_log import History
+from bfi_adapt.runs.manifest import Manifest, ModelIdentity
 from bfi_adapt.runs.provenance import Provenance
-from bfi_adapt.runs.stored import read_record, replacing
+from bfi_adapt.runs.stored import Stored, read_record, replacing
+
+_CONFLICTS_SHOWN = 4
+_COMMANDS = {"bfi": "run", "jpaf-align": "jpaf align", "jpaf-evolve": "jpaf evolve"}
 
 
-class RunFolder:
+class _Kind(BaseModel):
+    kind: str = "bfi"
+
+
+class Folder:
+    """What a run of any kind has: a manifest, provenance and logs."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.calls = path / "calls"
-        self.reflections = path / "reflections.jsonl"
         self._manifest = path / "manifest.json"
+        self._provenance = path / "provenance.json"
+
+    def kind(self) -> str | None:
+        """None without a manifest."""
+        return read_record(self._manifest, _Kind).kind if self._manifest.is_file() else None
+
+    def read_manifest_as(self, kind: str, model: type[Stored]) -> Stored:
+        if (found := self.kind()) is None:
+            raise InputError(f"{self.path} is not a run folder: it has no {self._manifest.name}")
+        if found not in _COMMANDS:
+            raise InputError(f"{self._manifest}: the kind {found!r} needs a newer bfi-adapt")
+        if found != kind:
+            raise InputError(
+                f"{self.path} was made by `bfi-adapt {_COMMANDS[found]}`, not by `bfi-adapt"
+                f" {_COMMANDS[kind]}`. Give another folder; `bfi-adapt score` shows this one's"
+                " results"
+            )
+        return read_record(self._manifest, model)
+
+    def refuse_conflicts(self, conflicts: list[str]) -> None:
+        if conflicts:
+            hidden = len(conflicts) - _CONFLICTS_SHOWN
+            shown = "; ".join(conflicts[:_CONFLICTS_SHOWN] + [f"and {hidden} more"] * (hidden > 0))
+            raise InputError(f"cannot continue {self.path}: {shown}. Choose another --out")
+
+    def refuse_foreign_logs(self, history: History, model: ModelIdentity) -> None:
+        foreign = [n for n, log in history.summaries.items() if log.model != model.fingerprint]
+        self.refuse_conflicts([f"the log {name} is another model's" for name in foreign])
+
+    def read_provenance(self) -> Provenance:
+        exists = self._provenance.exists()
+        return read_record(self._provenance, Provenance) if exists else Provenance()
+
+    def write_manifest(self, manifest: BaseModel) -> None:
+        _write_record(self._manifest, manifest)
+
+    def write_provenance(self, provenance: Provenance) -> None:
+        _write_record(self._provenance, provenance)
+
+
+class RunFolder(Folder):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.reflections = path / "reflections.jsonl"
         self._ratings = path / "ratings.csv"
         self._decisions = path / "decisions.csv"
-        self._provenance = path / "provenance.json"
 
     def holds_a_run(self) -> bool:
         return self._manifest.exists() or self._ratings.exists()
@@ -35,24 +87,12 @@ class RunFolder:
         return path in own and self._manifest.exists()
 
     def read_manifest(self) -> Manifest:
-        if not self._manifest.is_file():
-            raise InputError(f"{self.path} is not a run folder: it has no {self._manifest.name}")
-        return read_record(self._manifest, Manifest)
+        return self.read_manifest_as("bfi", Manifest)
 
     def read_sheets(self) -> dict[SheetKey, Sheet]:
         """Of both the questionnaire and the decisions."""
         ratings = read_ratings(self._ratings) if self._ratings.exists() else {}
         return ratings | (read_decisions(self._decisions) if self._decisions.exists() else {})
-
-    def read_provenance(self) -> Provenance:
-        exists = self._provenance.exists()
-        return read_record(self._provenance, Provenance) if exists else Provenance()
-
-    def write_manifest(self, manifest: Manifest) -> None:
-        _write_record(self._manifest, manifest)
-
-    def write_provenance(self, provenance: Provenance) -> None:
-        _write_record(self._provenance, provenance)
 
     def write_sheets(self, sheets: Collection[Sheet]) -> None:
         with replacing(self._ratings) as file:

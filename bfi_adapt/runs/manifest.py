@@ -4,12 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from bfi_adapt.protocol.procedure import Procedure
 from bfi_adapt.ratings.sheet import SheetKey
+from bfi_adapt.runs.call_settings import CallSettings
 from bfi_adapt.runs.stored import FORMAT
 from bfi_adapt.study.prompts import Ask
 from bfi_adapt.study.study import Study
@@ -21,6 +22,20 @@ class ModelIdentity(BaseModel):
     name: str
     params: dict[str, JsonValue]
     seed: int
+
+    @classmethod
+    def of(cls, settings: CallSettings) -> Self:
+        return cls(name=settings.model, params=settings.params, seed=settings.seed)
+
+    def conflicts_with(self, new: "ModelIdentity") -> list[str]:
+        if new.name != self.name:
+            return [f"it holds a run of {self.name}, not {new.name}"]
+        conflicts = []
+        if new.params != self.params:
+            conflicts.append(f"it was run with --param set to {json.dumps(self.params)}")
+        if new.seed != self.seed:
+            conflicts.append(f"it was run with --seed {self.seed}")
+        return conflicts
 
     @property
     def fingerprint(self) -> str:
@@ -45,15 +60,11 @@ class Manifest(BaseModel):
 
     def conflicts_with(self, new: "Manifest", asked: Iterable[SheetKey]) -> list[str]:
         """Why `new` cannot continue this run, which has put the `asked` conversations."""
+        conflicts = self.model.conflicts_with(new.model)
         if new.model.name != self.model.name:
-            return [f"it holds a run of {self.model.name}, not {new.model.name}"]
+            return conflicts
         if new.ask != self.ask:
             return [f"it was run with --ask {self.ask}"]
-        conflicts = []
-        if new.model.params != self.model.params:
-            conflicts.append(f"it was run with --param set to {json.dumps(self.model.params)}")
-        if new.model.seed != self.model.seed:
-            conflicts.append(f"it was run with --seed {self.model.seed}")
 
         old_parts, new_parts = (
             each.shared_parts() | each.own_parts() | each.validation_parts()

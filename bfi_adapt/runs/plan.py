@@ -16,8 +16,6 @@ from bfi_adapt.runs.reflections import read_reflections
 from bfi_adapt.runs.settings import RunSettings
 from bfi_adapt.study.study import Study
 
-_CONFLICTS_SHOWN = 4
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -61,7 +59,7 @@ def make_plan(settings: RunSettings, study: Study) -> Plan:
     folder = RunFolder(settings.out or Path("results", settings.folder_name(study)))
     stored = folder.read_manifest() if folder.holds_a_run() else None
     manifest = Manifest(
-        model=ModelIdentity(name=settings.model, params=settings.params, seed=settings.seed),
+        model=ModelIdentity.of(settings),
         ask=settings.ask,
         max_tokens=settings.max_tokens,
         deviations=stored.deviations if stored else (),
@@ -81,9 +79,8 @@ def make_plan(settings: RunSettings, study: Study) -> Plan:
     history = read_logs(folder.calls, replayable)
     if stored:
         asked = [*sheets, *map(SheetKey._make, history.saved)]
-        _refuse_conflicts(folder, stored.conflicts_with(manifest, asked))
-    foreign = (n for n, log in history.summaries.items() if log.model != manifest.model.fingerprint)
-    _refuse_conflicts(folder, [f"the log {name} is another model's" for name in foreign])
+        folder.refuse_conflicts(stored.conflicts_with(manifest, asked))
+    folder.refuse_foreign_logs(history, manifest.model)
 
     return Plan(
         settings=settings,
@@ -138,10 +135,3 @@ def _checked_reflections(
                     " log of main's calls. Copy that log back, or run everything in a new --out"
                 )
     return with_reflection
-
-
-def _refuse_conflicts(folder: RunFolder, conflicts: list[str]) -> None:
-    if conflicts:
-        hidden = len(conflicts) - _CONFLICTS_SHOWN
-        shown = conflicts[:_CONFLICTS_SHOWN] + [f"and {hidden} more"] * (hidden > 0)
-        raise InputError(f"cannot continue {folder.path}: {'; '.join(shown)}. Choose another --out")

@@ -10,9 +10,10 @@ from bfi_adapt.errors import BfiAdaptError
 from bfi_adapt.models.budget import Budget
 from bfi_adapt.models.gate import Gate
 from bfi_adapt.runs.backends import NoBackend
+from bfi_adapt.runs.base_runner import gate_for
 from bfi_adapt.runs.estimate import Estimate
 from bfi_adapt.runs.event_loop import Job
-from bfi_adapt.runs.runner import Runner, gate_for
+from bfi_adapt.runs.runner import Runner
 from bfi_adapt.runs.spending import allowance
 from bfi_adapt.runs.sweep_file import Sweep
 

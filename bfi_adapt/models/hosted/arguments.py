@@ -57,7 +57,7 @@ def arguments_for(route: Route, params: Mapping[str, Any], needs: Needs) -> Argu
     if needs.options and _translate(route, **shared, **LOGPROBS) is None:
         raise InputError(
             f"--ask probability needs token probabilities, which {route.provider} does not"
-            f" give for {route.model}; use --ask joint or --ask item"
+            f" give for {route.model}; choose another --ask"
         )
 
     sent = [_translate(route, **shared, temperature=t) or {} for t in needs.temperatures]
