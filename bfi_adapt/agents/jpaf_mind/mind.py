@@ -19,7 +19,7 @@ from bfi_adapt.jpaf.changes import DEFAULT_PROPOSALS, Change
 from bfi_adapt.jpaf.functions import auxiliaries
 from bfi_adapt.jpaf.personality import Personality
 from bfi_adapt.models.chat import Chat, Message
-from bfi_adapt.study.jpaf_prompts import MindPrompts
+from bfi_adapt.study.jpaf.prompts import MindPrompts
 
 # Given the reflection's question, which ends in whether to change. None stands for no verdict.
 Judge = Callable[[str, Change], Awaitable[Verdict | None]]

@@ -8,7 +8,7 @@ from bfi_adapt.jpaf.changes import DEFAULT_PROPOSALS, RANGES, Change
 from bfi_adapt.jpaf.functions import auxiliaries
 from bfi_adapt.jpaf.personality import Personality
 from bfi_adapt.models.chat import Message
-from bfi_adapt.study.jpaf_prompts import MindPrompts
+from bfi_adapt.study.jpaf.prompts import MindPrompts
 
 
 @dataclass(frozen=True)

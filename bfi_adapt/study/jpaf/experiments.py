@@ -7,7 +7,7 @@ from pydantic import Field
 
 from bfi_adapt.bundled import bundled
 from bfi_adapt.study.fields import Section, Text, template
-from bfi_adapt.study.jpaf_material import (
+from bfi_adapt.study.jpaf.material import (
     Descriptions,
     Questionnaire,
     Scenarios,
@@ -15,8 +15,8 @@ from bfi_adapt.study.jpaf_material import (
     load_questionnaire,
     load_scenarios,
 )
-from bfi_adapt.study.jpaf_names import EveryType
-from bfi_adapt.study.jpaf_prompts import MindPrompts, load_mind_prompts
+from bfi_adapt.study.jpaf.names import EveryType
+from bfi_adapt.study.jpaf.prompts import MindPrompts, load_mind_prompts
 from bfi_adapt.study.prompts import Sampling
 from bfi_adapt.study.yaml_file import read_yaml
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from bfi_adapt.bundled import bundled
 from bfi_adapt.study.fields import Section, Text, template
-from bfi_adapt.study.jpaf_names import EveryFunction
+from bfi_adapt.study.jpaf.names import EveryFunction
 from bfi_adapt.study.yaml_file import read_yaml
 
 _PAIR = ("dominant", "auxiliary")

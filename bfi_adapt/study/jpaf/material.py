@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, RootModel, model_va
 
 from bfi_adapt.bundled import bundled
 from bfi_adapt.study.fields import Section, Text, UpperCase, mistake
-from bfi_adapt.study.jpaf_file import read_json_or_yaml
-from bfi_adapt.study.jpaf_names import DIMENSIONS, EveryFunction, EveryType, SomeFunctions
+from bfi_adapt.study.jpaf.file import read_json_or_yaml
+from bfi_adapt.study.jpaf.names import DIMENSIONS, EveryFunction, EveryType, SomeFunctions
 
 MOST_ITEMS = 500
 MOST_QUESTIONS_IN_A_SET = 200
