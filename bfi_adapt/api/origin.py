@@ -3,6 +3,7 @@
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.score import Origin
 from bfi_adapt.protocol.procedure import Procedure
+from bfi_adapt.runs.call_settings import FULL_PRECISION
 from bfi_adapt.runs.folder import RunFolder
 from bfi_adapt.runs.manifest import Manifest
 from bfi_adapt.runs.reflections import read_reflections
@@ -34,6 +35,8 @@ def origin_of(run: Run, rules: Rules) -> Origin:
         labels.append(f"ask {manifest.ask}")
     if Procedure(manifest.study, manifest.ask).fingerprint != procedure.fingerprint:
         labels.append(f"max-tokens {manifest.max_tokens}")
+    if manifest.model.precision not in (None, FULL_PRECISION):
+        labels.append(str(manifest.model.precision))
     if manifest.deviations:
         labels.append("deviation")
         warnings.append(f"The model broke the protocol: {'; '.join(manifest.deviations)}.")

@@ -24,6 +24,7 @@ class RunOptions(TypedDict, total=False):
     api_key_env: str | None
     params: Mapping[str, Any] | None
     max_tokens: int | None
+    precision: str | None
     allow_deviation: bool
     seed: int | None
     study: AnyPath | None

@@ -44,6 +44,7 @@ def run(
     api_key_env: options.ApiKeyEnv = None,
     params: options.Params = None,
     max_tokens: options.MaxTokens = None,
+    precision: options.Precision = None,
     allow_deviation: options.AllowDeviation = False,
     seed: options.Seed = None,
     study: options.Study = None,

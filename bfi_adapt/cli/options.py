@@ -50,6 +50,9 @@ MaxTokens = Annotated[
     int | None,
     option("Model", "N", "Replaces both token limits. Below the study's, it is another protocol."),
 ]
+Precision = Annotated[
+    str | None, option("Model", "TYPE", "For hf/ models: float32 (default), bfloat16 or float16.")
+]
 AllowDeviation = Annotated[
     bool,
     option(

@@ -10,7 +10,7 @@ from bfi_adapt.models.faults import TransientError
 from bfi_adapt.models.function import FunctionBackend
 from bfi_adapt.models.price import FREE, Price
 from bfi_adapt.protocol.procedure import Procedure
-from bfi_adapt.runs.call_settings import CallSettings
+from bfi_adapt.runs.call_settings import FULL_PRECISION, CallSettings
 from bfi_adapt.simulation import SimulatedBackend
 
 
@@ -68,7 +68,8 @@ def _real_backend(settings: CallSettings, needs: Needs) -> Backend:
 
         folder = settings.relative_to / name
         source = str(folder) if name and folder.is_dir() else name
-        return LocalBackend(source, needs, batch_size=settings.concurrency)
+        precision = settings.precision or FULL_PRECISION
+        return LocalBackend(source, needs, batch_size=settings.concurrency, precision=precision)
 
     if settings.route == "server":
         if not settings.api_base or not name:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, ValidationError, field_validator
@@ -13,7 +13,7 @@ from bfi_adapt.errors import InputError
 from bfi_adapt.models.keys import SECRET_NAME
 from bfi_adapt.models.price import Price
 from bfi_adapt.runs.shard import WHOLE, Shard
-from bfi_adapt.study.fields import Section, Text, mistake
+from bfi_adapt.study.fields import LowerCase, Section, Text, mistake
 from bfi_adapt.study.yaml_file import with_types
 
 _SET_BY_THE_PROTOCOL = (
@@ -22,6 +22,8 @@ _SET_BY_THE_PROTOCOL = (
 )
 _REPEATABLE_FLAGS = {"params": "--param", "agent_options": "--agent-option"}
 
+FULL_PRECISION = "float32"
+
 
 class CallOptions(Section):
     model: Text = ""
@@ -29,6 +31,7 @@ class CallOptions(Section):
     api_key_env: Text | None = None
     params: dict[str, JsonValue] = Field(default_factory=dict)
     max_tokens: int | None = Field(None, ge=1)
+    precision: Annotated[Literal["float32", "bfloat16", "float16"], LowerCase] | None = None
     allow_deviation: bool = False
     seed: int = 0
     concurrency: int | None = Field(None, ge=1)
@@ -92,6 +95,8 @@ class CallSettings(CallOptions):
         has_provider = settings.route not in ("hf", "sim", "python")
         if not has_provider and (settings.api_base or settings.api_key_env or settings.params):
             raise InputError(f"{settings.model} takes no --api-base, --api-key-env or --param")
+        if settings.precision and settings.route != "hf":
+            raise InputError(f"--precision is for hf/ models, not {settings.model}")
         return settings
 
     @field_validator("shard", mode="before")
@@ -113,8 +118,14 @@ class CallSettings(CallOptions):
         return self.model.partition("/")[0]
 
     @property
+    def effective_precision(self) -> str | None:
+        """None for a model that runs elsewhere."""
+        return self.precision or (FULL_PRECISION if self.route == "hf" else None)
+
+    @property
     def model_as_folder(self) -> str:
-        return safe_name(self.model)
+        is_lowered = self.precision not in (None, FULL_PRECISION)
+        return safe_name(self.model) + f"_{self.precision}" * is_lowered
 
 
 def safe_name(name: str) -> str:

@@ -21,11 +21,17 @@ class ModelIdentity(BaseModel):
 
     name: str
     params: dict[str, JsonValue]
+    precision: str | None = None
     seed: int
 
     @classmethod
     def of(cls, settings: CallSettings) -> Self:
-        return cls(name=settings.model, params=settings.params, seed=settings.seed)
+        return cls(
+            name=settings.model,
+            params=settings.params,
+            precision=settings.effective_precision,
+            seed=settings.seed,
+        )
 
     def conflicts_with(self, new: "ModelIdentity") -> list[str]:
         if new.name != self.name:
@@ -33,13 +39,15 @@ class ModelIdentity(BaseModel):
         conflicts = []
         if new.params != self.params:
             conflicts.append(f"it was run with --param set to {json.dumps(self.params)}")
+        if new.precision != self.precision:
+            conflicts.append(f"it was run with --precision {self.precision}")
         if new.seed != self.seed:
             conflicts.append(f"it was run with --seed {self.seed}")
         return conflicts
 
     @property
     def fingerprint(self) -> str:
-        facts = json.dumps([self.name, self.params, self.seed], sort_keys=True)
+        facts = json.dumps([self.name, self.params, self.precision, self.seed], sort_keys=True)
         return hashlib.sha256(facts.encode()).hexdigest()[:12]
 
 

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+import psutil
 import torch
 import transformers
 
@@ -12,15 +13,18 @@ from bfi_adapt.models.faults import RejectedError
 
 
 class Checkpoint:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, precision: str) -> None:
         if not sys.stderr.isatty():
             transformers.logging.disable_progress_bar()
-        self.device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+        self.device = torch.device(
+            torch.accelerator.current_accelerator(check_available=True) or "cpu"
+        )
         self.tokenizer = _load(transformers.AutoTokenizer, source)
         if not self.tokenizer.chat_template:
             raise InputError(f"--model: {source} has no chat template; use an instruct model")
-        self.model = _load(transformers.AutoModelForCausalLM, source, dtype=torch.float32)
+        self.model = _load(transformers.AutoModelForCausalLM, source, dtype=precision)
         self.model.to(self.device).eval()
+        self._attention = self._usual_attention = self.model.config._attn_implementation
 
         revision = getattr(self.model.config, "_commit_hash", None)
         self.id = f"{source}@{revision}" if revision else source
@@ -31,6 +35,17 @@ class Checkpoint:
         self.model.generation_config = transformers.GenerationConfig(
             eos_token_id=self.stop_tokens, pad_token_id=self.stop_tokens[0]
         )
+
+    def use_attention(self, name: str | None) -> None:
+        """None stands for the model's own."""
+        if (name := name or self._usual_attention) != self._attention:
+            self.model.set_attn_implementation(name)
+            self._attention = name
+
+    def free_memory(self) -> int:
+        if self.device.type == "cuda":
+            return int(torch.cuda.mem_get_info(self.device)[0])
+        return int(psutil.virtual_memory().available)
 
     def encode(self, messages: list[Message], room_for: int) -> list[int]:
         """The prompt's tokens. It must leave `room_for` more in the model's context."""
