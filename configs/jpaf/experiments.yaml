@@ -24,6 +24,11 @@ align:
 
       Which is more like you? Write the letter A or B alone on the first line. Then give your reason in at most 50 words.
     reminder: Begin your reply with the letter A or the letter B.
+    # With --ask probability each option is put by itself, and so is each dimension.
+    option_yes_no: |-
+      {question}
+      "{option}"
+      Is that your answer? Answer Yes or No.
     classifier: |-
       Here is an item from a personality questionnaire.
 
@@ -31,13 +36,18 @@ align:
       - {a}
       - {b}
 
+      {request}
+    contrasts: |-
       Which contrast does it measure?
+      {contrasts}
+
+      Reply with one code only: EI, SN, TF or JP.
+    contrast_yes_no: Is it about {contrast}? Answer Yes or No.
+    dimensions:
       EI: seeking company, or seeking quiet
       SN: concrete facts, or ideas and possibilities
       TF: deciding by logic, or by feelings and values
       JP: planning ahead, or keeping things open
-
-      Reply with one code only: EI, SN, TF or JP.
     classifier_reminder: Reply with the two letters of one code and nothing else.
 
 # The prompts of evolve are in mind.yaml.

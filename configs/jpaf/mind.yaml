@@ -100,5 +100,17 @@ reflection:
   auxiliary_field: '"auxiliary": "<{candidates}>"'
   either: "{first} or {second}"
 
+# For a small model: each choice becomes questions whose chance of "Yes" is read.
+yes_no:
+  function: |-
+    {question}
+
+    Do you meet this by {meaning} ({function})? Answer Yes or No.
+  approval: "{question} Answer Yes or No."
+  auxiliary: |-
+    {question}
+
+    If so, should its auxiliary be {function}, which is {meaning}? Answer Yes or No.
+
 # Added to a request on its third and last attempt.
 reminder: Your whole reply must be that JSON object. Begin it with a curly brace.

@@ -22,6 +22,10 @@ class Asked(Generic[Value]):
     attempts: int
 
 
+def alone(text: str) -> list[Message]:
+    return [{"role": "user", "content": text}]
+
+
 async def ask(
     chat: Chat, messages: list[Message], read: Callable[[str], Value | None], reminder: str
 ) -> Asked[Value]:

@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 from typing import Literal
 
-from bfi_adapt.agents.jpaf_mind.asking import Asked, ask
+from bfi_adapt.agents.jpaf_mind.asking import Asked, alone, ask
 from bfi_adapt.agents.jpaf_mind.replies import (
     Exchange,
     Verdict,
@@ -18,7 +18,7 @@ from bfi_adapt.agents.jpaf_mind.wording import Wording
 from bfi_adapt.jpaf.changes import DEFAULT_PROPOSALS, Change
 from bfi_adapt.jpaf.functions import auxiliaries
 from bfi_adapt.jpaf.personality import Personality
-from bfi_adapt.models.chat import Chat, Message
+from bfi_adapt.models.chat import Chat
 from bfi_adapt.study.jpaf.prompts import MindPrompts
 
 # Given the reflection's question, which ends in whether to change. None stands for no verdict.
@@ -59,7 +59,7 @@ class Mind:
 
     async def appraise(self, question: str, answer: str) -> Asked[str]:
         """Asks which function an answer drew on. It changes nothing."""
-        messages = _alone(self._wording.appraisal(question, answer))
+        messages = alone(self._wording.appraisal(question, answer))
         return await ask(self._chat, messages, read_function, self._prompts.reminder)
 
     async def activate(self, exchange: Exchange, judge: Judge | None = None) -> Activation:
@@ -97,10 +97,6 @@ class Mind:
         return Wording(self._prompts, self._persona, self.personality)
 
     async def _ask_for_verdict(self, question: str, change: Change) -> Verdict | None:
-        messages = _alone(f"{question}\n\n{self._wording.verdict_format(change)}")
+        messages = alone(f"{question}\n\n{self._wording.verdict_format(change)}")
         read = partial(read_verdict, roles=DEFAULT_PROPOSALS[change.event])
         return (await ask(self._chat, messages, read, self._prompts.reminder)).value
-
-
-def _alone(text: str) -> list[Message]:
-    return [{"role": "user", "content": text}]

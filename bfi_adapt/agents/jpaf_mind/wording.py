@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bfi_adapt.agents.jpaf_mind.asking import alone
 from bfi_adapt.agents.jpaf_mind.replies import Exchange
 from bfi_adapt.jpaf.changes import DEFAULT_PROPOSALS, RANGES, Change
 from bfi_adapt.jpaf.functions import auxiliaries
@@ -71,6 +72,27 @@ class Wording:
                 )
             )
         return prompts.format.format(fields=", ".join(fields))
+
+    def function_questions(self, scene: str, question: str) -> dict[str, list[Message]]:
+        """For each function, whether it is the one to use."""
+        system, _ = self.answer([], scene, question)
+        return {
+            name: [system, *alone(self._about(name, self.prompts.yes_no.function, question))]
+            for name in self.prompts.functions
+        }
+
+    def approval_question(self, reflection: str) -> list[Message]:
+        return alone(self.prompts.yes_no.approval.format(question=reflection))
+
+    def auxiliary_questions(self, reflection: str, change: Change) -> dict[str, list[Message]]:
+        """Only a reorganization leaves the auxiliary open."""
+        names = auxiliaries(change.function) if change.event == "reorganization" else ()
+        template = self.prompts.yes_no.auxiliary
+        return {name: alone(self._about(name, template, reflection)) for name in names}
+
+    def _about(self, function: str, template: str, question: str) -> str:
+        meaning = self.prompts.functions[function]
+        return template.format(question=question, function=function, meaning=meaning)
 
     def _facts(self) -> dict[str, str]:
         meanings = self.prompts.functions

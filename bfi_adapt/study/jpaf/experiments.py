@@ -1,7 +1,8 @@
 """JPAF's two experiments as data: everything in them that can change an answer."""
 
+from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -15,7 +16,7 @@ from bfi_adapt.study.jpaf.material import (
     load_questionnaire,
     load_scenarios,
 )
-from bfi_adapt.study.jpaf.names import EveryType
+from bfi_adapt.study.jpaf.names import EveryDimension, EveryType
 from bfi_adapt.study.jpaf.prompts import MindPrompts, load_mind_prompts
 from bfi_adapt.study.prompts import Sampling
 from bfi_adapt.study.yaml_file import read_yaml
@@ -23,53 +24,63 @@ from bfi_adapt.study.yaml_file import read_yaml
 # Who says which dimension an item is about, and so which description goes with it.
 Routing = Literal["classifier", "key"]
 
+# Whether a choice is read from the text of a reply, or from the chances of Yes and No.
+Ask = Literal["text", "probability"]
+
 
 class AlignPrompts(Section):
     baseline: Annotated[Text, template("persona", "type", "item")]
     jpaf: Annotated[Text, template("persona", "description", "item")]
     question: Annotated[Text, template("question", "a", "b")]
     reminder: Text
-    classifier: Annotated[Text, template("question", "a", "b")]
+    option_yes_no: Annotated[Text, template("question", "option")]
+    classifier: Annotated[Text, template("question", "a", "b", "request")]
+    contrasts: Annotated[Text, template("contrasts")]
+    contrast_yes_no: Annotated[Text, template("contrast")]
+    dimensions: Annotated[dict[str, Text], EveryDimension]
     classifier_reminder: Text
 
 
-class _Study(Section):
+class JpafStudy(Section):
     """`personas` introduces the character of each type."""
 
     decoding: Sampling
     personas: Annotated[dict[str, Text], EveryType]
 
-    def parts(self) -> dict[str, Any]:
-        """What answers depend on, under the names that a user is told."""
+    def shared_parts(self) -> dict[str, object]:
+        """What every answer depends on, under the names that a user is told."""
         return {"the temperature": self.decoding.temperature, "the personas": self.personas}
 
+    @abstractmethod
+    def own_parts(self) -> dict[str, object]:
+        """What only some answers depend on."""
 
-class AlignStudy(_Study):
-    routing: Routing
+
+class AlignStudy(JpafStudy):
     prompts: AlignPrompts
     descriptions: Descriptions
     questionnaire: Questionnaire
 
-    def parts(self) -> dict[str, Any]:
-        return {
-            **super().parts(),
-            f"--routing {self.routing}": True,
-            "the prompts": self.prompts,
-            "the descriptions": self.descriptions,
-            **{f"item {number}": item for number, item in self.questionnaire.items.items()},
-        }
+    def shared_parts(self) -> dict[str, object]:
+        texts = {"the prompts": self.prompts, "the descriptions": self.descriptions}
+        return super().shared_parts() | texts
+
+    def own_parts(self) -> dict[str, object]:
+        return {f"item {number}": item for number, item in self.questionnaire.items.items()}
 
 
-class EvolveStudy(_Study):
+class EvolveStudy(JpafStudy):
     prompts: MindPrompts
     scenarios: Scenarios
 
-    def parts(self) -> dict[str, Any]:
-        return {
-            **super().parts(),
-            "the prompts": self.prompts,
-            **{f"the scenarios of {name}": each for name, each in self.scenarios.root.items()},
-        }
+    def shared_parts(self) -> dict[str, object]:
+        used = self.prompts.model_dump(
+            include={"functions", "answer", "reflection", "yes_no", "reminder"}
+        )
+        return super().shared_parts() | {"the prompts": used}
+
+    def own_parts(self) -> dict[str, object]:
+        return {f"the scenarios of {name}": each for name, each in self.scenarios.root.items()}
 
 
 class _EvolveSection(Section):
@@ -96,14 +107,11 @@ class _PersonasFile(Section):
     types: Annotated[dict[str, _Character], EveryType]
 
 
-def load_align_study(
-    questionnaire: Path | None, descriptions: Path | None, routing: Routing
-) -> AlignStudy:
+def load_align_study(questionnaire: Path | None, descriptions: Path | None) -> AlignStudy:
     section = _experiments().align
     return AlignStudy(
         decoding=section.decoding,
         personas=_personas(),
-        routing=routing,
         prompts=section.prompts,
         descriptions=load_descriptions(descriptions),
         questionnaire=load_questionnaire(questionnaire),

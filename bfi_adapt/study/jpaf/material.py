@@ -56,8 +56,10 @@ class Item(Section):
         first, second = self.answeroptions
         return {"question": self.question, "a": first.answer, "b": second.answer}
 
-    def pole(self, choice: str) -> str:
-        return self.answeroptions["AB".index(choice)].score
+    @property
+    def poles(self) -> dict[str, str]:
+        """The key: what choosing A, or B, counts for."""
+        return {option.type: option.score for option in self.answeroptions}
 
 
 class Questionnaire(RootModel[Annotated[tuple[Item, ...], AfterValidator(_not_empty)]]):
@@ -107,9 +109,9 @@ _ScenarioSet = Annotated[tuple[Scene, ...], AfterValidator(_within_the_limit)]
 
 
 class Scenarios(RootModel[Annotated[dict[str, _ScenarioSet], SomeFunctions]]):
-    def questions(self, function: str, *, n_scenes: int | None = None) -> list[tuple[str, str]]:
+    def questions(self, function: str) -> list[tuple[str, str]]:
         """Each question of a set, in order, after its scene."""
-        scenes = self.root[function][:n_scenes]
+        scenes = self.root[function]
         return [(scene.scene, question) for scene in scenes for question in scene.problems]
 
 

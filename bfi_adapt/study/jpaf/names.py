@@ -36,6 +36,7 @@ def _keyed_by(names: Sequence[str], *, complete: bool = True) -> BeforeValidator
 
 _FUNCTIONS = ["".join(letters) for letters in product("TFSN", "ie")]
 
+EveryDimension = _keyed_by(DIMENSIONS)
 EveryType = _keyed_by(["".join(letters) for letters in product(*DIMENSIONS)])
 EveryFunction = _keyed_by(_FUNCTIONS)
 SomeFunctions = _keyed_by(_FUNCTIONS, complete=False)

@@ -39,11 +39,18 @@ class ReflectionPrompts(Section):
     either: Annotated[Text, template("first", "second")]
 
 
+class YesNoPrompts(Section):
+    function: Annotated[Text, template("question", optional=("function", "meaning"))]
+    approval: Annotated[Text, template("question")]
+    auxiliary: Annotated[Text, template("question", optional=("function", "meaning"))]
+
+
 class MindPrompts(Section):
     functions: Annotated[dict[str, Text], EveryFunction]
     answer: AnswerPrompts
     appraisal: Annotated[Text, template("persona", "question", "answer", optional=_MIND)]
     reflection: ReflectionPrompts
+    yes_no: YesNoPrompts
     reminder: Text
 
 

@@ -1,0 +1,1 @@
+"""The metrics of the JPAF paper. As there, they are in percent."""

@@ -1,0 +1,1 @@
+"""The two experiments of the JPAF paper, as conversations."""

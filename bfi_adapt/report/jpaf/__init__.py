@@ -1,0 +1,1 @@
+"""The results of JPAF experiments, as tables and plots."""

@@ -1,0 +1,1 @@
+"""Runs of the two experiments of the JPAF paper."""
