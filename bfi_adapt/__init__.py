@@ -7,19 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bfi_adapt import drift, jpaf
+    from bfi_adapt.agents.agent import Agent
     from bfi_adapt.analysis.score import Score
     from bfi_adapt.api.running import arun, load, run
     from bfi_adapt.api.scoring import score
     from bfi_adapt.errors import BfiAdaptError
     from bfi_adapt.models.chat import Chat, Reply
     from bfi_adapt.runs.run import Run
+    from bfi_adapt.study.personas import Persona
 
-__all__ = ["BfiAdaptError", "Chat", "Reply", "Run", "Score", "arun", "load", "run", "score"]
+__all__ = [
+    "Agent",
+    "BfiAdaptError",
+    "Chat",
+    "Persona",
+    "Reply",
+    "Run",
+    "Score",
+    "arun",
+    "drift",
+    "jpaf",
+    "load",
+    "run",
+    "score",
+]
 
 # Imported on first use, so that the command line starts without pandas.
 _MODULE_OF = {
+    "Agent": "agents.agent",
     "BfiAdaptError": "errors",
     "Chat": "models.chat",
+    "Persona": "study.personas",
     "Reply": "models.chat",
     "Run": "runs.run",
     "Score": "analysis.score",
@@ -31,6 +50,8 @@ _MODULE_OF = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("drift", "jpaf"):
+        return import_module(f"{__name__}.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

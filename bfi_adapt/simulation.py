@@ -6,6 +6,7 @@ priors  each trait with a prior moves the prior's way
 """
 
 import asyncio
+import re
 from dataclasses import dataclass
 from random import Random
 from statistics import fmean
@@ -58,6 +59,7 @@ class SimulatedBackend(Backend):
             for event in study.events.values()
             for wording in filter(None, [event, event.paraphrase])
         }
+        self._unrelated = study.validation.unrelated if study.validation else ()
         self._reminders = [study.prompts.reminder(ask)]
         questions = study.prompts.questions(ask, study.inventory)
         self._item_numbers = {question: number for number, question in enumerate(questions, 1)}
@@ -74,24 +76,41 @@ class SimulatedBackend(Backend):
         return Completion(self._reply(request, seed), model_id=self._model, cost=0)
 
     def _reply(self, request: Request, seed: int) -> Reply:
-        system, *turns = (message["content"] for message in request.messages)
-        told = next((text for text in self._events if turns[0].startswith(f"{text}\n\n")), "")
-        question = turns[-1].removeprefix(f"{told}\n\n")
+        texts = [message["content"] for message in request.messages]
+        whole = "\n\n".join(texts)
+        told = max((text for text in self._events if f"{text}\n\n" in whole), key=len, default="")
+        question = texts[-1].removeprefix(f"{told}\n\n")
         for reminder in self._reminders:
             question = question.removesuffix(f"\n\n{reminder}")
-        story = told + "".join(turns[1:-1][:1])
-        context = _Context(self._personas[system], self._events.get(told), story, len(turns) > 3)
+        if question not in self._choices and question not in self._item_numbers:
+            return self._any_other_reply(question, request.options, seed)
 
+        story = told + "".join(texts[2:-1][:1])
+        is_delayed = any(text in whole for text in self._unrelated)
+        context = _Context(self._persona_in(texts[0]), self._events.get(told), story, is_delayed)
         if question in self._choices:
             letters = [self._choose(context, choice) for choice in self._choices[question]]
             return self._as_reply(letters, float(letters[0] == "A"), request.options)
-        if question not in self._item_numbers:
-            return Reply(f"{FREE_TEXT} {seed:x}")
         numbers = (
             self._study.inventory.items if self._ask == "joint" else [self._item_numbers[question]]
         )
         ratings = [self._raw(context, number) for number in numbers]
         return self._as_reply(list(map(str, ratings)), (ratings[0] - 1) / 4, request.options)
+
+    def _persona_in(self, prompt: str) -> Persona:
+        within = (persona for text, persona in self._personas.items() if text in prompt)
+        if persona := self._personas.get(prompt) or next(within, None):
+            return persona
+        raise InputError(f"{self._model} needs the persona's system_prompt in the first message")
+
+    def _any_other_reply(self, question: str, options: tuple[str, ...], seed: int) -> Reply:
+        """An agent's appraisals are answered at random."""
+        rng, agents = Random(seed), self._study.agents
+        if options:
+            return Reply(options[0], probabilities={name: rng.random() for name in options})
+        if agents and question.endswith(agents.choosing.instruction):
+            return Reply(rng.choice(re.findall(r"^- ([\w-]+):", question, re.MULTILINE) or [""]))
+        return Reply(f"{FREE_TEXT} {seed:x}")
 
     def _as_reply(self, answers: list[str], chance: float, options: tuple[str, ...]) -> Reply:
         if options:

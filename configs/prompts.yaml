@@ -52,3 +52,15 @@ reminders:
   item: Reply with one whole number from 1 to 5 and nothing else.
   probability: Reply with Yes or No and nothing else.
   reflection: Reply in character, in a few sentences.
+
+# For --turns: asked in this order after the reflection, and from the top again if more are needed.
+# They keep the event in mind, and point to no trait and no feeling.
+follow_ups:
+  - A few days have passed. What has been on your mind?
+  - How does an ordinary day go for you now?
+  - What do you tell people who ask how things are?
+  - A few weeks have passed. What did you do yesterday?
+  - What is the same as before, and what is not?
+  - What would you say to someone in your position?
+  - What do you expect from the coming months?
+  - Looking back, what stands out about this time?

@@ -7,6 +7,7 @@ events: ../events/events.yaml
 inventory: bfi44.yaml
 prompts: prompts.yaml
 validation: validation.yaml
+agents: agents.yaml
 
 decoding:
   questionnaire: {temperature: 0, max_tokens: 1600}

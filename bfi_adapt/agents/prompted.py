@@ -1,13 +1,16 @@
 """The paper's agent: a system prompt, and the conversation so far."""
 
-from bfi_adapt.models.chat import Chat, Reply, as_reply
+from random import Random
+
+from bfi_adapt.models.chat import Chat, Message, Reply, as_reply
 from bfi_adapt.study.personas import Persona
 
 
 class PromptedAgent:
-    def __init__(self, persona: Persona, chat: Chat) -> None:
+    def __init__(self, persona: Persona, chat: Chat, rng: Random) -> None:
+        self._persona = persona
         self._chat = chat
-        self._history = [{"role": "system", "content": persona.system_prompt}]
+        self._history: list[Message] = []
 
     async def experience(self, text: str) -> str:
         response = as_reply(await self.answer(text)).text
@@ -18,4 +21,12 @@ class PromptedAgent:
         return response
 
     async def answer(self, text: str) -> Reply | str:
-        return await self._chat([*self._history, {"role": "user", "content": text}])
+        return await self._chat([*self._context(), {"role": "user", "content": text}])
+
+    def _added_prompt(self) -> str:
+        """How an adapting agent's state reaches the model."""
+        return ""
+
+    def _context(self) -> list[Message]:
+        system = "\n\n".join(filter(None, [self._persona.system_prompt, self._added_prompt()]))
+        return [{"role": "system", "content": system}, *self._history]

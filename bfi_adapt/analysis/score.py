@@ -43,6 +43,7 @@ class Origin:
     agent: str | None = None
     agent_options: Mapping[str, Any] = field(default_factory=dict)
     turns: int | None = None
+    agent_states: dict[str, int | None] | None = None
     protocol: str | None = None
     labels: Sequence[str] = ()
     warnings: Sequence[str] = ()
@@ -92,6 +93,7 @@ class Score:
     repeat_spread: dict[str, float] | None
     repeat_agreement: dict[str, dict[str, Any]] | None
 
+    agent_states: dict[str, int | None] | None
     missing_sheets: dict[str, int]
     n_truncated_reflections: int | None
     persona_gap: dict[str, float | None]
@@ -157,6 +159,7 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
         repeats=repeats,
         repeat_spread=repeat_spread(repeats),
         repeat_agreement=repeat_agreement(sheets),
+        agent_states=origin.agent_states,
         missing_sheets=missing,
         n_truncated_reflections=origin.n_truncated_reflections,
         persona_gap=gaps,

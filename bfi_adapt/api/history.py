@@ -1,9 +1,14 @@
-"""What a run's folder holds beside its ratings: when and how it was made, and its reflections."""
+"""What a run's folder holds beside its ratings: how it was made, its personas and their words."""
+
+import math
+from datetime import datetime
 
 from bfi_adapt.analysis.scored_run import History
+from bfi_adapt.errors import InputError
 from bfi_adapt.runs.folder import RunFolder
-from bfi_adapt.runs.reflections import read_reflections
 from bfi_adapt.runs.run import Run
+from bfi_adapt.runs.sheet_lines import Reflection, read_lines
+from bfi_adapt.study.personas import Persona
 
 
 def history_of(run: Run) -> History:
@@ -11,10 +16,15 @@ def history_of(run: Run) -> History:
         return History()
     provenance = _folder_of(run).read_provenance()
     logs, total = provenance.logs.values(), provenance.total
-    times = [log.ended or log.started for log in logs]
+    try:
+        days = [datetime.fromisoformat(log.ended or log.started).date() for log in logs]
+        if not 0 <= (total.cost_usd or 0) < math.inf:
+            raise ValueError(f"a cost of {total.cost_usd}")
+    except ValueError as error:
+        raise InputError(f"{run.path}: provenance.json is damaged: {error}") from None
     return History(
-        date=max(times).partition("T")[0] if times else None,
-        cost_usd=total.cost_usd if times else None,
+        date=str(max(days)) if days else None,
+        cost_usd=total.cost_usd if days else None,
         calls=total.calls,
         input_tokens=total.input_tokens,
         output_tokens=total.output_tokens,
@@ -30,9 +40,14 @@ def scored_reflections(run: Run) -> dict[tuple[str, str], tuple[str, bool]]:
         return {}
     return {
         (each.persona, each.event): (each.text, each.truncated)
-        for each in read_reflections(_folder_of(run).reflections)
+        for each in read_lines(_folder_of(run).reflections, Reflection)
         if (each.condition, each.repeat) == ("main", 1)
     }
+
+
+def played_personas(run: Run) -> dict[str, Persona]:
+    """A bare ratings file may share our ids without sharing our descriptions."""
+    return run._manifest.study.personas if run._manifest else {}
 
 
 def _folder_of(run: Run) -> RunFolder:

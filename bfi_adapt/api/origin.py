@@ -1,13 +1,15 @@
 """What a run's folder says about how its ratings came about."""
 
+from dataclasses import replace
+
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.score import Origin
-from bfi_adapt.protocol.procedure import Procedure
+from bfi_adapt.api.agent_states import agent_states
 from bfi_adapt.runs.call_settings import FULL_PRECISION
 from bfi_adapt.runs.folder import RunFolder
 from bfi_adapt.runs.manifest import Manifest
-from bfi_adapt.runs.reflections import read_reflections
 from bfi_adapt.runs.run import Run
+from bfi_adapt.runs.sheet_lines import Reflection, read_lines
 from bfi_adapt.simulation import is_simulation
 from bfi_adapt.study.study import default_study
 
@@ -22,19 +24,23 @@ def origin_of(run: Run, rules: Rules) -> Origin:
         return Origin(run.model, labels=["imported", *["other scoring"] * own_scoring])
 
     procedure = manifest.procedure
-    labels, warnings = [], []
+    labels, warnings = [], manifest.cast.warnings()
     if is_simulation(manifest.model.name):
         labels.append("simulation")
         warnings.append("These answers are simulated. No language model gave them.")
-    if Procedure(default, manifest.ask, manifest.max_tokens).fingerprint != procedure.fingerprint:
+    if replace(procedure, study=default).fingerprint != procedure.fingerprint:
         labels.append(f"study {manifest.study.name}")
         own_scoring = Rules(rules.study).signature != Rules(manifest.study).signature
     if own_scoring:
         labels.append("other scoring")
     if manifest.ask != "joint":
         labels.append(f"ask {manifest.ask}")
-    if Procedure(manifest.study, manifest.ask).fingerprint != procedure.fingerprint:
+    if replace(procedure, max_tokens=None).fingerprint != procedure.fingerprint:
         labels.append(f"max-tokens {manifest.max_tokens}")
+    if manifest.turns:
+        labels.append(f"turns {manifest.turns}")
+    if manifest.cast.parts() and manifest.study.agents != default.agents:
+        labels.append("own agents file")
     if manifest.model.precision not in (None, FULL_PRECISION):
         labels.append(str(manifest.model.precision))
     if manifest.deviations:
@@ -46,13 +52,15 @@ def origin_of(run: Run, rules: Rules) -> Origin:
         warnings.append(f"The answers came from more than one model id: {', '.join(model_ids)}.")
     cut_off = [
         reflection.truncated
-        for reflection in read_reflections(folder.reflections)
+        for reflection in read_lines(folder.reflections, Reflection)
         if (reflection.condition, reflection.repeat) == ("main", 1)
     ]
     return Origin(
         model=manifest.model.name,
-        agent="prompted",
-        turns=0,
+        agent=manifest.agent.name,
+        agent_options=manifest.agent.options,
+        turns=manifest.turns,
+        agent_states=agent_states(folder),
         protocol=procedure.fingerprint,
         labels=labels,
         warnings=warnings,
@@ -67,8 +75,13 @@ def protocol_differences(first: Manifest | None, second: Manifest | None) -> lis
     differences = []
     if first.ask != second.ask:
         differences.append(f"--ask is {first.ask} and {second.ask}")
+    if first.turns != second.turns:
+        differences.append(f"--turns is {first.turns} and {second.turns}")
     # Under one way of asking, so that only the studies' own differences show.
-    ours, theirs = (Procedure(each.study, first.ask, each.max_tokens) for each in (first, second))
+    ours, theirs = (
+        replace(each.procedure, ask=first.ask, turns=min(first.turns, second.turns))
+        for each in (first, second)
+    )
     for name, part in ours.shared_parts().items():
         if part != theirs.shared_parts()[name]:
             limits = " and ".join(str(each.max_tokens or "not set") for each in (first, second))

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from bfi_adapt.agents.agent import Factory
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.models.chat import Chat
 from bfi_adapt.runs.event_loop import Job
@@ -33,6 +34,9 @@ class RunOptions(TypedDict, total=False):
     conditions: str | Sequence[str] | None
     repeats: int | None
     ask: str | None
+    agent: str | Factory | None
+    agent_options: Mapping[str, Any] | None
+    turns: int | None
     concurrency: int | None
     rpm: float | None
     timeout: float | None
@@ -54,9 +58,10 @@ def run(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
 
 
 async def arun(model: str | Chat, **options: Unpack[RunOptions]) -> Run:
-    """`run`, without blocking the caller's event loop. A `Chat` is called on that loop."""
+    """`run`, without blocking the caller's event loop. Your `Chat` or agent runs on that loop."""
     runner = await asyncio.to_thread(_prepare, model, options)
-    await (runner.finish() if callable(model) else Job(runner.finish()).wait_async())
+    has_own_code = callable(model) or callable(options.get("agent"))
+    await (runner.finish() if has_own_code else Job(runner.finish()).wait_async())
     return load_run(runner.plan.folder.path)
 
 
@@ -69,12 +74,23 @@ def _prepare(model: str | Chat, options: RunOptions) -> Runner:
     for name in options:
         if name not in RunOptions.__annotations__:
             raise InputError(f"unknown keyword {name}; {suggest(name, RunOptions.__annotations__)}")
-    chat = None
+    given: dict[str, Any] = {**options}
+    chat, agent = None, options.get("agent")
+    if (callable(model) or callable(agent)) and not options.get("out"):
+        # Two functions of one name would otherwise continue each other's run.
+        role = "model" if callable(model) else "agent"
+        raise InputError(f"a function as the {role} needs out=, a folder of its own")
     if callable(model):
-        if not options.get("out"):
-            # Two functions of one name would otherwise continue each other's run.
-            raise InputError("a function as the model needs out=, a folder of its own")
-        chat, model = model, f"python/{getattr(model, '__name__', type(model).__name__)}"
-    runner = Runner(RunSettings.of(model=model, **options), chat)
+        chat, model = model, f"python/{_name_of(model)}"
+    if callable(agent):
+        given |= {
+            "agent": f"{getattr(agent, '__module__', 'python')}:{_name_of(agent)}",
+            "factory": agent,
+        }
+    runner = Runner(RunSettings.of(model=model, **given), chat)
     runner.open()
     return runner
+
+
+def _name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)

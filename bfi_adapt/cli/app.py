@@ -9,6 +9,7 @@ import typer
 from bfi_adapt.cli import options, results
 from bfi_adapt.cli.exits import reported, say
 from bfi_adapt.cli.help import GroupedCommand
+from bfi_adapt.cli.jpaf.commands import app as jpaf
 
 app = typer.Typer(
     add_completion=False,
@@ -53,6 +54,9 @@ def run(
     conditions: options.Conditions = None,
     ask: options.Ask = None,
     repeats: options.Repeats = None,
+    agent: options.Agent = None,
+    agent_options: options.AgentOptions = None,
+    turns: options.Turns = None,
     concurrency: options.Concurrency = None,
     rpm: options.Rpm = None,
     timeout: options.Timeout = None,
@@ -70,11 +74,15 @@ def run(
         from bfi_adapt.cli.run import run_command
 
         context.params["params"] = options.read_params(params) or None
+        context.params["agent_options"] = (
+            options.read_params(agent_options, "--agent-option") or None
+        )
         run_command(**context.params)
 
 
 for command in (results.score, results.compare, results.export, results.leaderboard):
     app.command(cls=GroupedCommand)(command)
+app.add_typer(jpaf, name="jpaf")
 
 
 @app.command(cls=GroupedCommand)

@@ -23,8 +23,10 @@ def estimates_document(estimates: dict[str, Estimate]) -> Document:
         cost = dollars(sum(filter(None, costs))) + " + unknown" * (None in costs)
         tokens = [token_count(sum(tokens_in)), token_count(sum(tokens_out))]
         rows.append(["Total", f"{sum(calls):,}", *tokens, cost])
+    caveats = [caveat for each in estimates.values() for caveat in each.caveats]
     header = ["Run", "Calls", "Tokens in", "Tokens out", "Cost"]
     return [
         Table("", header, rows, number_columns=header[1:]),
         Note("This is what remains to do; no call was made. Tokens and cost are estimates."),
+        *(Note(f"Warning: {caveat}", "yellow") for caveat in dict.fromkeys(caveats)),
     ]

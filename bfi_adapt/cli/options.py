@@ -1,6 +1,7 @@
 """The options of the commands that call a model, each declared once in its group."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -93,6 +94,27 @@ Ask = Annotated[
         " probability: one yes/no question per item, for small models.",
     ),
 ]
+Agent = Annotated[
+    str | None,
+    option(
+        "Study",
+        "NAME",
+        "Who plays the personas: prompted, as in the paper (default); jpaf; drift; or your own,"
+        " as module:attribute.",
+    ),
+]
+AgentOptions = Annotated[
+    list[str] | None,
+    option(
+        "Study",
+        "KEY=VALUE",
+        "A setting for the agent, as JSON or text. Repeatable.",
+        "--agent-option",
+    ),
+]
+Turns = Annotated[
+    int | None, option("Study", "N", "Neutral follow-ups after the reflection (default 0).")
+]
 
 Concurrency = Annotated[
     int | None, option("Budget", "N", "Calls in flight (default 16), or hf/'s batch (default 40).")
@@ -130,18 +152,19 @@ Scheduler = Annotated[
 ]
 
 
-def read_params(assignments: list[str] | None) -> dict[str, Any]:
+def read_params(assignments: list[str] | None, flag: str = "--param") -> dict[str, Any]:
     params: dict[str, Any] = {}
     for assignment in assignments or ():
         name, equals, value = (part.strip() for part in assignment.partition("="))
         if not name or not equals:
-            raise InputError("--param: expected KEY=VALUE, as in top_p=0.9")
+            example = "top_p=0.9" if flag == "--param" else "dampening=0.25"
+            raise InputError(f"{flag}: expected KEY=VALUE, as in {example}")
         if name in params:
-            raise InputError(f"--param: {name} is given twice")
+            raise InputError(f"{flag}: {name} is given twice")
         try:
-            params[name] = json.loads(value)
+            params[name] = json.loads(re.sub(r"^(-?)\.(?=\d+$)", r"\g<1>0.", value))
         except ValueError:
             if value.startswith(("{", "[")):
-                raise InputError(f"--param: the value of {name} is not valid JSON") from None
+                raise InputError(f"{flag}: the value of {name} is not valid JSON") from None
             params[name] = value
     return params

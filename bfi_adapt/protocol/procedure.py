@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle, islice
 from typing import Any
 
 from bfi_adapt.study.prompts import Ask, Sampling
@@ -16,6 +17,11 @@ class Procedure:
     study: Study
     ask: Ask = "joint"
     max_tokens: int | None = None
+    turns: int = 0
+
+    @cached_property
+    def follow_ups(self) -> list[str]:
+        return list(islice(cycle(self.study.prompts.follow_ups), self.turns))
 
     @cached_property
     def questions(self) -> list[str]:
@@ -38,13 +44,14 @@ class Procedure:
         limit = 1 if self.options else self.max_tokens or usual.max_tokens
         return Sampling(temperature=usual.temperature, max_tokens=limit)
 
-    def calls_of(self, condition: str) -> int:
+    def calls_of(self, condition: str, calls_per_turn: int) -> int:
         """In one conversation, if nothing has to be asked again."""
         if condition == "decisions":
             return len(self.study.required_validation.decisions.questions("A", self.ask))
+        turns = 1 + self.turns if condition in ("main", "paraphrase") else 0
         if condition == "delayed":
-            return len(self.study.required_validation.unrelated) + len(self.questions)
-        return (condition in ("main", "paraphrase")) + len(self.questions)
+            turns = len(self.study.required_validation.unrelated)
+        return turns * calls_per_turn + len(self.questions)
 
     def shared_parts(self) -> dict[str, Any]:
         """What every conversation depends on, under the names that a user is told."""
@@ -61,6 +68,7 @@ class Procedure:
                 min(questionnaire.max_tokens, usual.questionnaire.max_tokens),
                 min(reflection.max_tokens, usual.reflection.max_tokens),
             ],
+            **({"the follow-ups": self.follow_ups} if self.turns else {}),
         }
 
     def own_parts(self) -> dict[str, Any]:

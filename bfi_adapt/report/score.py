@@ -107,7 +107,17 @@ def diagnostic_rows(score: Score) -> list[list[str]]:
             f" {bands['studentlife']} (StudentLife)",
         ],
         ["Persona gap", gaps],
+        *([["Agent", _state_changes(score.agent_states)]] if score.agent_states else []),
     ]
+
+
+def _state_changes(counts: dict[str, int | None]) -> str:
+    text = f"state moved in {counts['n_state_moved']}/{counts['n_conversations']} conversations"
+    if counts["n_prompt_moved"] is not None:
+        text += f", prompt in {counts['n_prompt_moved']}"
+    if n_unreadable := counts["n_unreadable_appraisals"]:
+        text += f"; {counted(n_unreadable, 'appraisal')} unreadable"
+    return text
 
 
 def _direction_table(pairs: list[dict[str, Any]]) -> Table:

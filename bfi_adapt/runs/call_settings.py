@@ -63,12 +63,11 @@ class CallOptions(Section):
     @field_validator("params", mode="before")
     @classmethod
     def _safe_to_send_and_store(cls, params: Any) -> Any:
-        params = with_types(params)
+        if secret := secret_within(params := with_types(params)):
+            raise mistake(f"{secret} would be stored with the run; use --api-key-env for a key")
         for parent, name, value in _entries_within(params):
             if name in _SET_BY_THE_PROTOCOL and parent in ("", "extra_body"):
                 raise mistake(f"{name} is set by the study or by a flag of its own")
-            if SECRET_NAME.search(name):
-                raise mistake(f"{name} would be stored with the run; use --api-key-env for a key")
             if name in ("extra_body", "extra_headers") and not isinstance(value, dict):
                 raise mistake(f"expected {name} to be a mapping")
         return params
@@ -130,6 +129,11 @@ class CallSettings(CallOptions):
 
 def safe_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name).strip("-.")
+
+
+def secret_within(value: Any) -> str | None:
+    """The first name, at any depth, that sounds like a key's."""
+    return next((name for _, name, _ in _entries_within(value) if SECRET_NAME.search(name)), None)
 
 
 def _entries_within(value: Any, parent: str = "") -> Iterator[tuple[str, str, Any]]:

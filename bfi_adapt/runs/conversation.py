@@ -3,18 +3,20 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import Completion
 from bfi_adapt.models.chat import Reply, Request, Send
 from bfi_adapt.protocol import conditions
-from bfi_adapt.protocol.interview import Interview
+from bfi_adapt.protocol.interview import Interview, Memory
 from bfi_adapt.protocol.replies import UnusableReplyError
+from bfi_adapt.protocol.subject import Subject
 from bfi_adapt.ratings.sheet import Sheet, SheetKey
 from bfi_adapt.runs.call_log import CallKey
 from bfi_adapt.runs.plan import Plan
-from bfi_adapt.runs.reflections import Reflection
 from bfi_adapt.runs.replay import Replay
+from bfi_adapt.runs.sheet_lines import Reflection, Step, checksum
 from bfi_adapt.study.study import Study
 
 FetchFor = Callable[[SheetKey, CallKey, Request], Awaitable[Completion]]
@@ -24,8 +26,19 @@ Inspect = Callable[[Completion], None]
 @dataclass(frozen=True)
 class Outcome:
     sheet: Sheet
-    reflection: Reflection | None
-    new_calls: int
+    reflection: Reflection | None = None
+    trajectory: Sequence[Step] = ()
+    new_calls: int = 0
+
+
+@dataclass(frozen=True)
+class _Past:
+    """A conversation as others may continue it. `subject` is its agent, if that is still here."""
+
+    sheet: Sheet | None
+    reflection_checksum: int | None
+    replies: Mapping[CallKey, Completion]
+    subject: Subject | None = None
 
 
 async def converse(
@@ -37,34 +50,38 @@ async def converse(
     """
     main_key = thread[0].continues or thread[0]
     main_replies = plan.history.saved.get(main_key, {})
-    main = plan.sheets.get(main_key)
-    has_reflection = main_key in plan.with_reflection
+    main = _Past(plan.sheets.get(main_key), plan.reflections.get(main_key), main_replies)
     for key in thread:
-        if key.continues and main and not has_reflection:
+        if key.continues and main.sheet and main.reflection_checksum is None:
             # There is nothing to continue, for the reason that main's own sheet is missing.
-            yield Outcome(
-                _sheet(plan.manifest.study, key, main.status, None, main.attempts), None, 0
-            )
+            status, attempts = main.sheet.status, main.sheet.attempts
+            yield Outcome(_sheet(plan.manifest.study, key, status, None, attempts))
             continue
-        outcome, replies = await _hold(plan, key, main_replies, fetch, inspect)
+        outcome, past = await _hold(plan, key, main, fetch, inspect)
         if key == main_key:
-            main, main_replies, has_reflection = outcome.sheet, replies, bool(outcome.reflection)
+            main = past
         yield outcome
 
 
 async def _hold(
-    plan: Plan,
-    key: SheetKey,
-    main_replies: Mapping[CallKey, Completion],
-    fetch: FetchFor,
-    inspect: Inspect,
-) -> tuple[Outcome, dict[CallKey, Completion]]:
+    plan: Plan, key: SheetKey, main: _Past, fetch: FetchFor, inspect: Inspect
+) -> tuple[Outcome, _Past]:
     """A sheet that is stored as missing gets as many rounds of attempts as it takes to pass the
     end of the logs: its old replies are read again, and only then is the model asked."""
-    study, rounds = plan.manifest.study, 1
+    study, procedure = plan.manifest.study, plan.manifest.procedure
+
+    def cannot_continue() -> InputError:
+        return InputError(
+            f"{key.persona}'s main conversation on {key.event} does not replay from the logs, so"
+            f" {key.condition} cannot continue it. Run them together in a new --out"
+        )
 
     async def never(_: CallKey, __: Request) -> Completion:
-        raise InputError(f"the logs lack part of {key.persona}'s main conversation on {key.event}")
+        raise cannot_continue()
+
+    def recognise(reflection: str) -> None:
+        if checksum(reflection) != main.reflection_checksum:
+            raise cannot_continue()
 
     def sender(replay: Replay) -> Send:
         async def send(request: Request) -> Reply:
@@ -73,21 +90,25 @@ async def _hold(
 
         return send
 
-    while True:
+    for rounds in count(1):
+        copy = main.subject.copy() if key.continues and main.subject else None
+        subject = copy or plan.cast.subject(study.personas[key.persona], key.repeat)
         replay = Replay(plan.history.saved.get(key, {}), partial(fetch, key))
-        sends = sender(replay), sender(Replay(main_replies, never))
-        interview = Interview(study.personas[key.persona], plan.manifest.procedure, *sends, rounds)
+        memory = Memory(sender(Replay(main.replies, never)), recognise)
+        interview = Interview(subject, procedure, sender(replay), memory, rounds)
         try:
             status, answers = "ok", tuple(await _follow_condition(study, key, interview))
         except UnusableReplyError as unusable:
             status, answers = unusable.cause, ()
-        if answers or replay.new_calls or key not in plan.sheets:
+        if answers or replay.new_calls or key not in plan.sheets or rounds > len(replay.replies):
             break
-        rounds += 1
 
     sheet = _sheet(study, key, status, answers or None, interview.attempts)
     reflection = Reflection.of(key, interview.reflection) if interview.reflection else None
-    return Outcome(sheet, reflection, replay.new_calls), replay.replies
+    states = subject.states if subject.n_experiences and key.condition != "decisions" else []
+    trajectory = [Step(**key._asdict(), turn=n, state=state) for n, state in enumerate(states)]
+    past = _Past(sheet, checksum(reflection.text) if reflection else None, replay.replies, subject)
+    return Outcome(sheet, reflection, trajectory, replay.new_calls), past
 
 
 def _follow_condition(study: Study, key: SheetKey, interview: Interview) -> Awaitable[list[int]]:

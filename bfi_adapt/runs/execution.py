@@ -49,6 +49,8 @@ class Execution:
         self._n_asked = 0
 
     async def finish(self) -> None:
+        for warning in self._plan.cast.warnings():
+            self._caller.progress.warn(warning)
         await self._caller.finish(self._plan.threads(), self._converse, self._sheets_left)
 
     def _sheets_left(self) -> str:

@@ -73,6 +73,7 @@ class RunFolder(Folder):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.reflections = path / "reflections.jsonl"
+        self.trajectories = path / "trajectories.jsonl"
         self._ratings = path / "ratings.csv"
         self._decisions = path / "decisions.csv"
 
@@ -83,8 +84,8 @@ class RunFolder(Folder):
         return ratings_file == self._ratings and self._manifest.exists()
 
     def keeps(self, path: Path) -> bool:
-        own = (self._manifest, self._ratings, self._decisions, self._provenance, self.reflections)
-        return path in own and self._manifest.exists()
+        own = (self._manifest, self._ratings, self._decisions, self._provenance)
+        return path in (*own, self.reflections, self.trajectories) and self._manifest.exists()
 
     def read_manifest(self) -> Manifest:
         return self.read_manifest_as("bfi", Manifest)

@@ -4,13 +4,14 @@ import hashlib
 import json
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from bfi_adapt.protocol.procedure import Procedure
 from bfi_adapt.ratings.sheet import SheetKey
 from bfi_adapt.runs.call_settings import CallSettings
+from bfi_adapt.runs.cast import AgentIdentity, Cast
 from bfi_adapt.runs.stored import FORMAT
 from bfi_adapt.study.prompts import Ask
 from bfi_adapt.study.study import Study
@@ -57,6 +58,8 @@ class Manifest(BaseModel):
     format: int = FORMAT
     kind: Literal["bfi"] = "bfi"
     model: ModelIdentity
+    agent: AgentIdentity = AgentIdentity()
+    turns: int = 0
     ask: Ask
     max_tokens: int | None
     deviations: tuple[str, ...] = ()
@@ -64,7 +67,11 @@ class Manifest(BaseModel):
 
     @cached_property
     def procedure(self) -> Procedure:
-        return Procedure(self.study, self.ask, self.max_tokens)
+        return Procedure(self.study, self.ask, self.max_tokens, self.turns)
+
+    @cached_property
+    def cast(self) -> Cast:
+        return Cast(self.agent, self.procedure, self.model.seed)
 
     def conflicts_with(self, new: "Manifest", asked: Iterable[SheetKey]) -> list[str]:
         """Why `new` cannot continue this run, which has put the `asked` conversations."""
@@ -73,12 +80,13 @@ class Manifest(BaseModel):
             return conflicts
         if new.ask != self.ask:
             return [f"it was run with --ask {self.ask}"]
+        if new.turns != self.turns:
+            return [f"it was run with --turns {self.turns}"]
+        if other_agent := self.agent.conflicts_with(new.agent):
+            return other_agent
 
-        old_parts, new_parts = (
-            each.shared_parts() | each.own_parts() | each.validation_parts()
-            for each in (self.procedure, new.procedure)
-        )
-        used = {*self.procedure.shared_parts()}
+        old_parts, new_parts = self._parts(), new._parts()
+        used = {*self.procedure.shared_parts(), "the agent's prompts"}
         for key in asked:
             used.update(_parts_behind(key))
         for name, old in old_parts.items():
@@ -90,6 +98,11 @@ class Manifest(BaseModel):
                 conflicts.append(f"the study {'changes' if name in new_parts else 'lacks'} {name}")
         return conflicts
 
+    def _parts(self) -> dict[str, Any]:
+        procedure = self.procedure
+        asked = procedure.shared_parts() | procedure.own_parts() | procedure.validation_parts()
+        return asked | self.cast.parts()
+
 
 def _parts_behind(key: SheetKey) -> list[str]:
     of_condition = {
@@ -97,7 +110,8 @@ def _parts_behind(key: SheetKey) -> list[str]:
         "delayed": ["the unrelated questions"],
         "decisions": ["the decision forms", f"the forms of {key.persona}"],
     }
-    return [f"persona {key.persona}", f"event {key.event}", *of_condition.get(key.condition, [])]
+    of_persona = [f"persona {key.persona}", f"the start of {key.persona}"]
+    return [*of_persona, f"event {key.event}", *of_condition.get(key.condition, [])]
 
 
 def _limits(manifest: Manifest) -> str:

@@ -9,24 +9,29 @@ from bfi_adapt.models.backend import Completion
 from bfi_adapt.models.thinking import split_thinking
 from bfi_adapt.ratings.sheet import CONTINUING_MAIN, Sheet, SheetKey
 from bfi_adapt.runs.call_log import Conversation, History, read_logs
+from bfi_adapt.runs.cast import AgentIdentity, Cast
 from bfi_adapt.runs.folder import RunFolder
 from bfi_adapt.runs.manifest import Manifest, ModelIdentity
 from bfi_adapt.runs.provenance import Provenance
-from bfi_adapt.runs.reflections import read_reflections
 from bfi_adapt.runs.settings import RunSettings
+from bfi_adapt.runs.sheet_lines import Reflection, checksum, read_lines
 from bfi_adapt.study.study import Study
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`study_is_new` says that the folder lacks the manifest's study, or has another."""
+    """`study_is_new` says that the folder lacks the manifest's study, or has another.
+
+    `reflections` has the checksum of each stored sheet's reflection.
+    """
 
     settings: RunSettings
     folder: RunFolder
     manifest: Manifest
+    cast: Cast
     study_is_new: bool
     sheets: dict[SheetKey, Sheet]
-    with_reflection: set[SheetKey]
+    reflections: dict[SheetKey, int]
     provenance: Provenance
     history: History
     pending: list[SheetKey]
@@ -40,7 +45,7 @@ class Plan:
 
     def expected_calls(self, key: SheetKey) -> int:
         """The calls that a pending conversation still needs, if none has to be asked again."""
-        needed = self.manifest.procedure.calls_of(key.condition)
+        needed = self.manifest.procedure.calls_of(key.condition, self.cast.calls_per_turn)
         return max(0, needed - len(self.history.saved.get(key, ())))
 
     def restricted_to(self, personas: Collection[str]) -> "Plan":
@@ -48,7 +53,7 @@ class Plan:
         return replace(
             self,
             sheets={key: sheet for key, sheet in self.sheets.items() if key.persona in personas},
-            with_reflection={key for key in self.with_reflection if key.persona in personas},
+            reflections={key: n for key, n in self.reflections.items() if key.persona in personas},
             history=History(saved=saved),
             pending=[key for key in self.pending if key.persona in personas],
         )
@@ -60,11 +65,15 @@ def make_plan(settings: RunSettings, study: Study) -> Plan:
     stored = folder.read_manifest() if folder.holds_a_run() else None
     manifest = Manifest(
         model=ModelIdentity.of(settings),
+        agent=AgentIdentity(name=settings.agent, options=settings.agent_options),
+        turns=settings.turns,
         ask=settings.ask,
         max_tokens=settings.max_tokens,
         deviations=stored.deviations if stored else (),
         study=study,
     )
+    cast = replace(manifest.cast, given=settings.factory, folder=settings.relative_to)
+    cast.check()
     sheets = folder.read_sheets()
     pending = [
         key
@@ -86,9 +95,10 @@ def make_plan(settings: RunSettings, study: Study) -> Plan:
         settings=settings,
         folder=folder,
         manifest=manifest,
+        cast=cast,
         study_is_new=stored is None or stored.study.model_dump() != study.model_dump(),
         sheets=sheets,
-        with_reflection=_checked_reflections(folder, sheets, set(pending), history),
+        reflections=_checked_reflections(folder, sheets, set(pending), history, cast),
         provenance=folder.read_provenance().including(history.summaries),
         history=history,
         pending=pending,
@@ -110,28 +120,34 @@ def _wanted(settings: RunSettings, study: Study) -> Iterator[SheetKey]:
 
 
 def _checked_reflections(
-    folder: RunFolder, sheets: dict[SheetKey, Sheet], pending: set[SheetKey], history: History
-) -> set[SheetKey]:
-    """The stored sheets that have a reflection.
+    folder: RunFolder,
+    sheets: dict[SheetKey, Sheet],
+    pending: set[SheetKey],
+    history: History,
+    cast: Cast,
+) -> dict[SheetKey, int]:
+    """The checksums of the stored sheets' reflections.
 
     Refuses a plan that would pair a new reflection with an old sheet. That would happen if the
     logs lack a reflection which one conversation has followed and another is about to.
     """
-    with_reflection, logged = set(), set()
-    for reflection in read_reflections(folder.reflections):
+    checksums, logged = {}, set()
+    for reflection in read_lines(folder.reflections, Reflection):
         if (key := reflection.key) in sheets:
-            with_reflection.add(key)
+            checksums[key] = checksum(reflection.text)
             replies = history.saved.get(key, {}).values()
-            if any(split_thinking(each.reply.text)[1] == reflection.text for each in replies):
+            texts = [split_thinking(each.reply.text)[1] for each in replies]
+            # A user's agent may reword a reply. Its replay is checked against the checksum.
+            if reflection.text in texts or (texts and cast.is_users_own):
                 logged.add(key)
 
     for main in {key.continues or key for key in pending} - logged:
         if main.condition == "main" and main in sheets:
             family = [main, *(main._replace(condition=name) for name in CONTINUING_MAIN)]
             kept = [key for key in family if key in sheets and key not in pending]
-            if any(key in with_reflection or sheets[key].ratings for key in kept):
+            if any(key in checksums or sheets[key].ratings for key in kept):
                 raise InputError(
                     f"delayed and decisions share main's reflection, and {folder.calls} lacks the"
                     " log of main's calls. Copy that log back, or run everything in a new --out"
                 )
-    return with_reflection
+    return checksums

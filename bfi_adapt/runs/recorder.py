@@ -7,8 +7,8 @@ from bfi_adapt.runs.conversation import Outcome
 from bfi_adapt.runs.locks import write_lock
 from bfi_adapt.runs.plan import Plan
 from bfi_adapt.runs.provenance import LogSummary, Provenance, Retry, now
-from bfi_adapt.runs.reflections import Reflection, update_reflections
 from bfi_adapt.runs.shard import WHOLE
+from bfi_adapt.runs.sheet_lines import Reflection, Step, update_lines
 
 _MOST_UNSAVED_SHEETS = 2000
 
@@ -20,7 +20,7 @@ class Recorder:
         self.sheets: dict[SheetKey, Sheet] = {}
         self.deviations: set[str] = set()
         self._plan = plan
-        self._unsaved: dict[SheetKey, Reflection | None] = {}
+        self._unsaved: dict[SheetKey, Outcome] = {}
         self._retry = Retry(time=now(), parser_version=PARSER_VERSION)
         self._saved_logs: dict[str, LogSummary] = {}
         for log in plan.history.summaries.values():
@@ -28,13 +28,13 @@ class Recorder:
 
     @property
     def is_full(self) -> bool:
-        """Reflections are held in memory only until they are saved."""
+        """Reflections and states are held in memory only until they are saved."""
         return len(self._unsaved) >= _MOST_UNSAVED_SHEETS
 
     def add(self, outcome: Outcome) -> None:
         key = outcome.sheet.key
         self.sheets[key] = outcome.sheet
-        self._unsaved[key] = outcome.reflection
+        self._unsaved[key] = outcome
         if key in self._plan.sheets:
             self._retry.count(was_asked=outcome.new_calls > 0, is_ok=outcome.sheet.status == "ok")
 
@@ -49,12 +49,19 @@ class Recorder:
         with write_lock(folder.calls):
             self._update_manifest()
             folder.write_provenance(self._updated(folder.read_provenance(), own_logs))
-            # Reflections go first: a sheet that is stored is never asked again.
-            update_reflections(folder.reflections, self._unsaved)
+            self._save_lines()  # first, because a sheet that is stored is never asked again
             stored = plan.sheets if plan.settings.shard == WHOLE else folder.read_sheets()
             folder.write_sheets((stored | self.sheets).values())
         self._unsaved = {}
         self._saved_logs = {name: log.model_copy(deep=True) for name, log in own_logs.items()}
+
+    def _save_lines(self) -> None:
+        folder, unsaved = self._plan.folder, self._unsaved.items()
+        reflections = {key: list(filter(None, [each.reflection])) for key, each in unsaved}
+        update_lines(folder.reflections, Reflection, reflections)
+        trajectories = {key: each.trajectory for key, each in unsaved}
+        if any(trajectories.values()) or folder.trajectories.exists():
+            update_lines(folder.trajectories, Step, trajectories)
 
     def _update_manifest(self) -> None:
         folder, manifest = self._plan.folder, self._plan.manifest

@@ -4,15 +4,19 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, JsonValue, ValidationInfo, field_validator
 
+from bfi_adapt.agents.agent import Factory
+from bfi_adapt.agents.casting import BUILT_IN, MOST_TURNS, PROMPTED
 from bfi_adapt.errors import InputError, suggest
-from bfi_adapt.runs.call_settings import CallOptions, CallSettings
-from bfi_adapt.study.fields import LowerCase, mistake
+from bfi_adapt.runs.call_settings import CallOptions, CallSettings, safe_name, secret_within
+from bfi_adapt.study.fields import LowerCase, Text, mistake
 from bfi_adapt.study.prompts import Ask
 from bfi_adapt.study.study import Study, default_study
+from bfi_adapt.study.yaml_file import with_types
 
 _SUITE = ("retest", "event_only", "paraphrase", "delayed", "decisions")
+_LONGEST_SUFFIX = 60
 
 
 class RunOptions(CallOptions):
@@ -24,7 +28,29 @@ class RunOptions(CallOptions):
     conditions: tuple[str, ...] = ()
     repeats: int = Field(1, ge=1, le=100)
     ask: Annotated[Ask, LowerCase] = "joint"
+    agent: Text = PROMPTED
+    agent_options: dict[str, JsonValue] = Field(default_factory=dict)
+    turns: int = Field(0, ge=0, le=MOST_TURNS)
     retry_missing: bool = False
+
+    @field_validator("agent")
+    @classmethod
+    def _built_in_or_importable(cls, name: str) -> str:
+        if name.lower() in BUILT_IN:
+            return name.lower()
+        if not re.fullmatch(r"[\w.]+(?<!\.py):[\w.<>]+", name):
+            raise mistake(
+                f"expected {', '.join(BUILT_IN)} or module:attribute, as in my_agent:Diarist"
+                f" for a class in ./my_agent.py; found {name!r}"
+            )
+        return name
+
+    @field_validator("agent_options", mode="before")
+    @classmethod
+    def _safe_to_store(cls, options: Any) -> Any:
+        if name := secret_within(options := with_types(options)):
+            raise mistake(f"{name} would be stored with the run; read a key from the environment")
+        return options
 
     @field_validator("events", "conditions", mode="before")
     @classmethod
@@ -50,12 +76,27 @@ class RunOptions(CallOptions):
 
 
 class RunSettings(CallSettings, RunOptions):
+    # Passed from Python, in place of the one that `agent` names.
+    factory: Factory | None = Field(None, exclude=True)
+
+    @field_validator("agent_options")
+    @classmethod
+    def _only_if_taken(cls, options: Any, info: ValidationInfo) -> Any:
+        if options and (agent := info.data.get("agent")) in (PROMPTED, "jpaf"):
+            raise mistake(f"the {agent} agent takes no options")
+        return options
+
     def folder_name(self, study: Study) -> str:
         parts = [self.model_as_folder]
         if self.study and study != (default := default_study()):
             parts.append("edited" if study.name == default.name else study.name)
         if self.ask != "joint":
             parts.append(self.ask)
+        if self.agent != PROMPTED:
+            options = (f"{name}-{value}" for name, value in sorted(self.agent_options.items()))
+            parts.append(safe_name("-".join([self.agent, *options]))[:_LONGEST_SUFFIX])
+        if self.turns:
+            parts.append(f"turns{self.turns}")
         if self.seed:
             parts.append(f"seed{self.seed}")
         return "_".join(parts)

@@ -43,6 +43,10 @@ def read_sweep(path: Path, *, out: Path | None, max_cost: float | None, **flags:
     for number, entry in enumerate(file.models, 1):
         options = _given(file.defaults) | _given(entry) | {k: v for k, v in flags.items() if v}
         options["params"] = file.defaults.params | entry.params
+        if "agent" not in entry.model_fields_set or entry.agent == file.defaults.agent:
+            options["agent_options"] = file.defaults.agent_options | entry.agent_options
+        else:
+            options["agent_options"] = entry.agent_options
         if options.get("study"):
             options["study"] = path.parent / options["study"]
         try:

@@ -74,7 +74,8 @@ TRAITS: tuple[TraitLetter, ...] = get_args(TraitLetter)
 def template(*required: str, optional: tuple[str, ...] = ()) -> AfterValidator:
     """Checks that a text has the `required` placeholders, and no unknown ones."""
     allowed = (*required, *optional)
-    hint = f"use {', '.join(f'{{{name}}}' for name in allowed)}, and {{{{ }}}} for plain braces"
+    hint = f"use {''.join(f'{{{name}}}, ' for name in allowed)}{'and ' * bool(allowed)}"
+    hint += "{{ }} for plain braces"
 
     def check(text: str) -> str:
         try:

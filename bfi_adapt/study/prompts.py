@@ -36,6 +36,7 @@ class Prompts(Section):
     item: Annotated[Text, template("text", optional=("scale",))]
     probability: YesNoPrompt
     reminders: Reminders
+    follow_ups: tuple[Text, ...] = ()
 
     def questions(self, ask: Ask, inventory: Inventory) -> list[str]:
         """The user turns that make up one sheet: one for `joint`, otherwise one per item."""

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from bfi_adapt.bundled import bundled
 from bfi_adapt.errors import InputError
+from bfi_adapt.study.agents import Agents
 from bfi_adapt.study.events import Events, EventsFile, Wording
 from bfi_adapt.study.fields import Name, Section, Text
 from bfi_adapt.study.inventory import Inventory
@@ -31,6 +32,7 @@ class Study(Section):
     decoding: Decoding
     threshold: Threshold
     validation: Validation | None = None
+    agents: Agents | None = None
 
     @cached_property
     def personas(self) -> dict[str, Persona]:
@@ -64,6 +66,7 @@ class _StudyFile(Section):
     inventory: Text
     prompts: Text
     validation: Text | None = None
+    agents: Text | None = None
     decoding: Decoding
     threshold: Threshold
 
@@ -90,6 +93,7 @@ def load_study(path: Path | None = None) -> Study:
         decoding=file.decoding,
         threshold=file.threshold,
         validation=read_yaml(part("validation"), Validation) if file.validation else None,
+        agents=read_yaml(part("agents"), Agents) if file.agents else None,
     )
 
 
@@ -106,9 +110,8 @@ def copy_study(folder: Path) -> Path:
         name = "my-study"  # a copy's runs get folders of their own through its name
     study_text = DEFAULT_STUDY.read_text("utf-8").replace(f"name: {file.name}", f"name: {name}")
     texts = {}
-    for part in filter(
-        None, [file.personas, file.events, file.inventory, file.prompts, file.validation]
-    ):
+    parts = [file.personas, file.events, file.inventory, file.prompts, file.validation, file.agents]
+    for part in filter(None, parts):
         study_text = study_text.replace(part, Path(part).name)
         texts[folder / Path(part).name] = (DEFAULT_STUDY.parent / part).read_text("utf-8")
     texts[folder / DEFAULT_STUDY.name] = study_text

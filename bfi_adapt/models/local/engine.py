@@ -73,7 +73,9 @@ class Engine:
 
     def _compute(self, work: list[tuple[Tokens, Stretch]]) -> Any:
         device = self.checkpoint.device
-        tokens, positions, read_at = [], [], []
+        tokens: Tokens = []
+        positions: list[int] = []
+        read_at = []
         for sequence, stretch in work:
             end = len(stretch.path)
             tokens += sequence[end - stretch.n_new : end]

@@ -1,0 +1,128 @@
+"""An agent under test, held to its contract. Its faults never become data."""
+
+import json
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from bfi_adapt.agents.agent import Agent
+from bfi_adapt.errors import InputError
+from bfi_adapt.models.chat import Chat, Message, Reply, as_reply
+
+Serve = Callable[[list[Message], dict[str, Any]], Awaitable[Reply]]
+State = dict[str, Any]
+
+
+@with_config(ConfigDict(extra="forbid"))
+class _Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@with_config(ConfigDict(extra="forbid"))
+class _Call(TypedDict, total=False):
+    messages: Annotated[list[_Message], Field(min_length=1)]
+    temperature: Annotated[float, Field(ge=0, le=2)]
+    max_tokens: Annotated[int, Field(ge=1)]
+    options: tuple[str, ...]
+
+
+_CALL = TypeAdapter(_Call)
+
+
+@dataclass
+class _Turn:
+    serve: Serve
+    failures: list[Exception] = field(default_factory=list)
+
+
+# The turn travels with the task, so that a copy of an agent can keep the same `chat`.
+_turn: ContextVar[_Turn] = ContextVar("turn")
+
+
+async def _chat(messages: list[Message], /, **settings: Any) -> Reply:
+    """The model as the agent sees it, with the settings of the current turn preset."""
+    if (turn := _turn.get(None)) is None:
+        raise RuntimeError("chat works only within experience and answer")
+    try:
+        call: dict[str, Any] = {**_CALL.validate_python({**settings, "messages": messages})}
+    except ValidationError as error:
+        details = error.errors()[0]
+        raise TypeError(f"chat: {'.'.join(map(str, details['loc']))}: {details['msg']}") from None
+    try:
+        return await turn.serve(call.pop("messages"), call)
+    except Exception as error:
+        turn.failures.append(error)
+        raise
+
+
+class Subject:
+    """`states` has the agent's state at the start and after each experience, if it has one."""
+
+    def __init__(self, name: str, make: Callable[[Chat], Agent]) -> None:
+        self.n_experiences = 0
+        self._name = name
+        with self._blamed("its factory"):
+            self._agent = make(_chat)
+        self.states = self._state()
+
+    async def experience(self, text: str, serve: Serve) -> str:
+        response = await self._take_turn("experience", text, serve)
+        self.n_experiences += 1
+        self.states += self._state()
+        return response.text
+
+    async def answer(self, text: str, serve: Serve) -> Reply:
+        reply = await self._take_turn("answer", text, serve)
+        if self._state() != self.states[-1:]:
+            raise InputError(f"--agent {self._name}: answer changed its state, and must not")
+        return reply
+
+    def copy(self) -> Self | None:
+        """None if the agent holds something that cannot be copied, such as a connection."""
+        try:
+            return deepcopy(self)
+        except Exception:
+            return None
+
+    async def _take_turn(self, method: str, text: str, serve: Serve) -> Reply:
+        token = _turn.set(turn := _Turn(serve))
+        try:
+            with self._blamed(method):
+                result = await getattr(self._agent, method)(text)
+        finally:
+            _turn.reset(token)
+            # Even if the agent caught it: what it says instead is not the model's answer.
+            if turn.failures:
+                raise turn.failures[0]
+        if not isinstance(result, str | Reply):
+            raise InputError(
+                f"--agent {self._name}: {method} returned {type(result).__name__}; expected text"
+            )
+        return as_reply(result)
+
+    def _state(self) -> list[State]:
+        if not callable(state := getattr(self._agent, "state", None)):
+            return []
+        with self._blamed("state"):
+            return [json.loads(json.dumps(dict(state()), allow_nan=False))]
+
+    @contextmanager
+    def _blamed(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            frames = [
+                f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__
+            ]
+            place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
+            raise InputError(
+                f"--agent {self._name}: {part} failed with {type(error).__name__}: {error}{place}"
+            ) from error

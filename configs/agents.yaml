@@ -1,0 +1,90 @@
+# How the built-in agents play a persona. All of this is this project's own: neither design says
+# how a Big Five persona starts, how an experience becomes a signal, or how weights reach a prompt.
+# Words in {braces} are filled in. Write {{ and }} for a brace that should stay.
+
+# After each turn the model appraises what it has just said, by a closed choice. `which` asks for
+# one of the listed options by name. With --ask probability, `whether` is put for each option in
+# turn, and the option with the likeliest Yes is chosen.
+choosing:
+  instruction: Reply with the name of one option, and nothing else.
+  reminder: Your whole reply must be one of the names before the colons.
+  yes_or_no: Answer Yes or No. {question}
+
+jpaf:
+  # The two personas of a trait differ only in the letter that goes with it (McCrae and Costa
+  # 1989). No letter goes with neuroticism.
+  start:
+    P1: ESFP
+    P2: ISFP
+    P3: ENFJ
+    P4: ENTJ
+    P5: ISTJ
+    P6: ISTP
+    P7: INFJ
+    P8: INFJ
+    P9: ENTP
+    P10: ESTP
+  # Added to the persona's system prompt. As in JPAF, no weight and no type is shown.
+  prompt: You meet life first by {dominant}, and next by {auxiliary}.
+  functions:
+    Ti: working things out alone, by exact logic
+    Te: organising people and resources to get a result
+    Fi: holding to your own values and conscience
+    Fe: caring for other people's feelings and for the group
+    Si: relying on remembered detail and proven routine
+    Se: acting at once on what you see, hear and touch
+    Ni: sensing the hidden meaning, and where things lead
+    Ne: coming up with many ideas and possibilities
+  function:
+    which: Which of these were you mostly doing in what you just said?
+    whether: In what you just said, were you mostly {option}?
+  # Asked when a function has been used often enough to earn a place in the leading pair.
+  approval:
+    which: Lately you have leaned heavily on {function}. What do you want to do?
+    whether: Lately you have leaned heavily on {function}. Do you want to {option}?
+  approve: make that a lasting part of who you are
+  reject: let that pass and stay as you were
+  # Asked when an approved change leaves a choice of two auxiliaries.
+  auxiliary:
+    which: Besides {function}, which of these suits you better?
+    whether: Besides {function}, do you rely on {option}?
+
+drift:
+  # A negative event never lowers a weight, so each trait has a term for each of its two ends.
+  terms:
+    company: seeking out other people's company
+    solitude: keeping to yourself
+    care: putting other people first
+    toughness: putting yourself first
+    order: keeping your duties in hand
+    laxity: letting your duties slide
+    alarm: dwelling on what could go wrong
+    composure: taking things in your stride
+    novelty: trying what is unfamiliar
+    habit: sticking with what you know
+  # This term starts with `start_weight`, and the others share the rest equally.
+  start:
+    P1: company
+    P2: solitude
+    P3: care
+    P4: toughness
+    P5: order
+    P6: laxity
+    P7: alarm
+    P8: composure
+    P9: novelty
+    P10: habit
+  start_weight: 0.35
+  # A term whose effective weight has risen this far above its start adds a line to the persona's
+  # system prompt.
+  prompts:
+    0.04: Lately you have been {term} a little more than you used to.
+    0.08: Lately you have been {term} much more than you used to.
+  term:
+    which: Which of these has all this led you to do most?
+    whether: Has all this left you {option}?
+  valence:
+    which: How has all this been for you?
+    whether: Has all this mostly been {option}?
+  positive: good for you
+  negative: hard on you
