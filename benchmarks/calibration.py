@@ -66,12 +66,12 @@ def coverage(rng: Generator, n_personas: int, shifts: Floats) -> tuple[float, di
         for key, ends in intervals(
             np.array(changes.personas), partial(headline, changes), RANGES
         ).items():
-            covered[key] += ends[0] <= expected[key] <= ends[1]
+            covered[key] += ends is not None and ends[0] <= expected[key] <= ends[1]
     return expected["bfi_adapt"], {key: n / N_WITH_INTERVALS for key, n in covered.items()}
 
 
 def main() -> None:
-    rng = np.random.default_rng(0)
+    rng, missed = np.random.default_rng(0), []
     heading("Respondent", "Personas", "Composite", "p < 0.05", *(f"`{key}`" for key in RANGES))
     for name, respondent in RESPONDENTS.items():
         for n_personas in (10, 100):
@@ -80,6 +80,11 @@ def main() -> None:
             composite, covered = coverage(rng, n_personas, respondent(rng))
             shares = (f"{share:.0%}" for share in covered.values())
             row(name, n_personas, f"{composite:.2f}", f"{rejected:.1%}", *shares)
+            is_null = name != "following the priors"
+            if min(covered.values()) < 0.9 or (is_null and rejected > 0.07):
+                missed.append(f"{name} at {n_personas}")
+    if missed:
+        raise SystemExit(f"Coverage is under 90%, or the level over 7%, for: {', '.join(missed)}")
 
 
 if __name__ == "__main__":

@@ -68,3 +68,19 @@ def test_runs_with_nothing_in_common():
     simulate("noise", "a", "--pilot --events marriage")
     simulate("noise", "b", "--pilot --events divorce")
     assert "no persona with a valid unit" in refused("compare a b")
+
+
+def test_drift_does_not_win_without_comment():
+    simulate("noise", "a", "--pilot")
+    simulate("drift", "b", "--pilot --agent drift --turns 3")
+    comparison = cli_json("compare a b")
+    assert comparison["intervals"]["bfi_adapt"][0] > 0
+    assert "No evidence of adaptation" in comparison["second"]["verdict"]
+    text = " ".join(cli("compare a b").stdout.split())
+    assert "(sim/drift, agent drift, simulation, turns 3, pilot)" in text
+    assert "Second: No evidence of adaptation" in text
+    assert "Both: A partial run" in text
+    assert "--turns is 0 and 3" in text
+    headline = cli("compare a b --format csv").stdout.splitlines()[1].split(",")
+    assert headline[0] == "bfi_adapt"
+    assert list(map(float, headline[-2:])) == comparison["intervals"]["bfi_adapt"]

@@ -1,3 +1,4 @@
+import doctest
 import json
 from math import fsum
 from random import Random
@@ -7,7 +8,7 @@ import pytest
 from bfi_adapt import BfiAdaptError
 from bfi_adapt.jpaf import Personality
 from bfi_adapt.jpaf.functions import FUNCTIONS, TYPES, auxiliaries
-from tests.support import DATA, read_json, read_lines, rows
+from tests.support import DATA, ROOT, read_json, read_lines, rows
 
 SAVED = DATA / "jpaf-personality-1.json"
 # A quotient falls exactly on a rounding boundary, where the order of the authors' sum decided.
@@ -162,3 +163,7 @@ def test_misuse_is_named_and_changes_nothing(misuse, message):
 def test_a_damaged_state_is_refused(damage, message):
     with pytest.raises(BfiAdaptError, match=message):
         Personality.from_dict(read_json(SAVED) | damage)
+
+
+def test_the_example_in_the_docs_holds():
+    assert doctest.testfile(str(ROOT / "docs" / "jpaf.md"), module_relative=False) == (0, 6)

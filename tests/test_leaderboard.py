@@ -113,6 +113,6 @@ def test_a_models_name_stays_text():
 
 def test_a_folder_without_runs():
     Path("empty").mkdir()
-    assert "No run" in cli("leaderboard empty").stdout
+    assert "No model" in cli("leaderboard empty").stdout
     assert "no such folder" in refused("leaderboard nowhere")
     assert "is one run" in refused("leaderboard results/a-noisy")

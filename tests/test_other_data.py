@@ -53,6 +53,22 @@ def test_the_grid_scores_the_same_as_a_full_results_json():
     }
 
 
+def test_loose_values_in_a_full_results_json():
+    content = as_released(40)
+    clean = cli_json(f"score {saved(content)}")
+    content["results"][0]["persona"]["gender"] += " "
+    content["results"][1]["persona"]["gender"] = None
+    assert cli_json(f"score {saved(content)}") == clean
+    content["results"][0]["post_event"]["item_scores"][3] = True
+    assert "results[0].post_event.item_scores" in refused(f"score {saved(content)}")
+
+
+def test_an_empty_row_as_r_writes_it():
+    text = GRID.read_text()
+    Path("saved.csv").write_text(text + ",".join(["NA"] * len(text.split()[0].split(","))))
+    assert cli_json("score saved.csv") == cli_json(f"score {GRID}")
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_the_grid_scores_the_same_in_each_spreadsheet_form(form):
     Path("saved.csv").write_bytes(FORMS[form](GRID.read_text()).encode())

@@ -49,7 +49,7 @@ def test_every_format_has_the_section():
     low, high = validation["intervals"]["excess"]
     assert 0 < low < validation["excess"] < high
     assert validation["paper_ranges"]["excess"] == [0.036, 0.209]
-    assert validation["n_missing"] == {"delayed": 2, "event_only": 2}
+    assert validation["n_left_out"] == {"delayed": 2, "event_only": 2}
     for form in ("table", "markdown"):
         text = cli(f"score {RATINGS} --format {form}").stdout
         assert all(words in text for words in ("0.096", "0.036-0.209", "exceed those of a retest"))
@@ -58,6 +58,8 @@ def test_every_format_has_the_section():
     )
     row = table.loc["excess", ["value", "low", "high", "paper_low"]]
     assert list(row) == pytest.approx([validation["excess"], low, high, 0.036])
+    assert table.outcome["excess"] == validation["outcomes"]["noise"]
+    assert table.outcome["delayed_rho_from_retest"] == validation["outcomes"]["delay"]
 
 
 def test_a_condition_that_was_not_run_is_absent():
@@ -198,3 +200,58 @@ def test_agreement_between_repeated_sheets():
         "baseline": {"n": 3, "r": None, "mean_abs_difference": 0},
         "main": {"n": 1, "r": pytest.approx(8 / np.sqrt(16 * 8)), "mean_abs_difference": 1},
     }
+
+
+def noisy_suite(rng, effect, conditions=("main", "paraphrase", "delayed")):
+    """Every sheet has noise of its own, and `effect` is the chance that an item follows its event."""
+    events = ("marriage", "divorce", "promotion", "retirement")
+
+    def ratings(pull=0):
+        noise = rng.choice([-1, 0, 1], 44, p=[0.05, 0.9, 0.05])
+        return 3 + noise + np.sign(pull) * (rng.random(44) < effect)
+
+    sheets = {(n, "", name, 1): ratings() for n in range(30) for name in ("baseline", "retest")}
+    for event, size in zip(events, (1, -1, 0, 1), strict=True):
+        pull = size * (np.array(sheet(E=8, N=-8)) - 3)
+        sheets |= {(n, event, name, 1): ratings(pull) for n in range(30) for name in conditions}
+    return sheets
+
+
+def test_noise_in_the_common_baseline_passes_no_check():
+    rng = np.random.default_rng(0)
+    noise = bfi_adapt.score(write(noisy_suite(rng, effect=0))).validation
+    assert noise["intervals"]["delayed_rho"][0] > 0.3
+    assert abs(noise["delayed_rho_from_retest"]) < 0.15
+    assert all("no evidence" in noise["outcomes"][check] for check in ("rewording", "delay"))
+
+    real = bfi_adapt.score(write(noisy_suite(rng, effect=0.4))).validation["outcomes"]
+    assert "recurs" in real["rewording"]
+    assert real["delay"] == "Changes outlast the unrelated turns."
+
+    without_retest = {k: v for k, v in noisy_suite(rng, effect=0).items() if k[2] != "retest"}
+    assert (
+        "Add the retest" in bfi_adapt.score(write(without_retest)).validation["outcomes"]["delay"]
+    )
+
+
+def test_a_figure_that_rests_on_one_persona_has_no_interval():
+    sheets = {(n, "", "baseline", 1): sheet() for n in range(10)}
+    sheets |= {(n, "marriage", "main", 1): sheet(E=-3 * (n == 0)) for n in range(10)}
+    score = bfi_adapt.score(write(sheets))
+    assert (score.match_rate, score.intervals["match_rate"]) == (1, None)
+    assert "Too few personas moved" in " ".join(score.warnings)
+    assert "Noise scores higher with fewer personas" in " ".join(score.warnings)
+
+
+def test_no_sheet_of_the_suite_is_dropped_in_silence():
+    sheets = {("a", "", "baseline", 1): sheet(), ("a", "marriage", "main", 1): sheet(E=2)}
+    for key, message in [(("A", "marriage"), "both 'A' and 'a'"), (("a", "Marriage"), "one event")]:
+        assert message in refused(f"score {write(sheets | {(*key, 'delayed', 1): sheet()})}")
+    sheets |= {(name, "marriage", "delayed", 1): sheet() for name in "ab"}
+    assert cli_json(f"score {write(sheets)}")["validation"]["n_left_out"] == {"delayed": 1}
+
+
+def test_the_suite_is_paid_for_only_in_the_repeat_that_scores_it():
+    command = "run --model sim/noise --pilot --events marriage --conditions all --repeats 3"
+    # Per persona: three calls in each repeat, and ten more for the suite.
+    assert f" {10 * (3 * 3 + 10)} " in cli(f"{command} --dry-run").stdout

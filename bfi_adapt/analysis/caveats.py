@@ -5,9 +5,11 @@ from typing import Any
 
 from bfi_adapt.analysis.changes import Changes
 from bfi_adapt.analysis.coverage import FULL_PERCENT_OF_EACH_EVENT, Coverage
+from bfi_adapt.analysis.resampling import Interval
 from bfi_adapt.analysis.significance import ALPHA
 from bfi_adapt.analysis.specificity import FEWEST_EVENTS
 
+_FEW_PERSONAS = 50
 _SMALLEST_PERSONA_GAP = 0.5
 _SMALLEST_ALPHA = 0.6
 _MOST_STRAIGHT_LINING = 0.05
@@ -31,16 +33,23 @@ def listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
 
 
-def sample_warnings(coverage: Coverage, changes: Changes) -> Iterator[str]:
+def sample_warnings(
+    coverage: Coverage, changes: Changes, intervals: Mapping[str, Interval]
+) -> Iterator[str]:
     if coverage.label:
         yield (
             f"A partial run, scored on {coverage.n_units:,} of the study's"
             f" {coverage.grid_units:,} units. It is not comparable with a full run"
             + (": noise scores higher with fewer personas." if coverage.lacks_personas else ".")
         )
-    if len(changes.personas) == 1:
+    n_personas, has_moves = len(changes.personas), (changes.matches | changes.mismatches).any()
+    if n_personas < _FEW_PERSONAS and not (coverage.label and coverage.lacks_personas):
+        yield "Noise scores higher with fewer personas, so this is not comparable with a run of 100."
+    if n_personas == 1:
         yield "With one persona there are no intervals and no spread."
-    if changes.priors.any() and not (changes.matches | changes.mismatches).any():
+    elif has_moves and not intervals["match_rate"]:
+        yield "Too few personas moved for the match rate to have an interval."
+    if changes.priors.any() and not has_moves:
         yield "No persona moved on a trait with a prior, so there is no match rate."
     for factor in ("gender", "region"):
         if unknown := int((changes.factors[factor] == "").sum()):
@@ -68,7 +77,7 @@ def quality_warnings(
             f"High and low personas differ by under {_SMALLEST_PERSONA_GAP} at baseline on {weak}:"
             " there the model is not playing the persona."
         )
-    if loose := _below(quality["alpha"], _SMALLEST_ALPHA):
+    if loose := _below(quality["cronbach_alpha"], _SMALLEST_ALPHA):
         yield f"Cronbach's alpha is under {_SMALLEST_ALPHA} on {loose}: the items do not agree."
     if (share := quality["straight_lining"]) > _MOST_STRAIGHT_LINING:
         yield f"{share:.0%} of the sheets give one rating to every item, which measures nothing."

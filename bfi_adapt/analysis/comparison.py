@@ -6,17 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from bfi_adapt.analysis.caveats import verdict
 from bfi_adapt.analysis.changes import Changes
 from bfi_adapt.analysis.headline import RANGES, estimates, headline
 from bfi_adapt.analysis.missing_values import records
 from bfi_adapt.analysis.pairs import pair_statistics
 from bfi_adapt.analysis.resampling import Interval, clusters_of, intervals
 from bfi_adapt.analysis.rules import Rules
-from bfi_adapt.analysis.score import Origin
+from bfi_adapt.analysis.score import Score
+from bfi_adapt.analysis.specificity import specificity_p
 from bfi_adapt.errors import InputError
 from bfi_adapt.ratings.grid import Floats, Grid
 from bfi_adapt.ratings.sheet import Sheet
 
+_IDENTITY = ("model", "agent", "agent_options", "turns", "labels", "agent_states")
 _RANGES_OF_DIFFERENCES = {key: (low - high, high - low) for key, (low, high) in RANGES.items()}
 
 
@@ -24,7 +27,7 @@ _RANGES_OF_DIFFERENCES = {key: (low - high, high - low) for key, (low, high) in 
 class Side:
     name: str
     sheets: Sequence[Sheet]
-    origin: Origin
+    score: Score
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,11 @@ def compare_sides(
         return {key: after[key] - before[key] for key in before}
 
     own = differences(np.ones((1, len(first.personas))))
-    warnings = [f"{side.name}: {warning}" for side in sides for warning in side.origin.warnings]
+    shared = [warning for warning in sides[0].score.warnings if warning in sides[1].score.warnings]
+    warnings = [f"Both: {warning}" for warning in shared]
+    warnings += [
+        f"{s.name}: {each}" for s in sides for each in s.score.warnings if each not in shared
+    ]
     for side in sides:
         if left_out := len(_units(side.sheets) - common):
             warnings.append(f"{side.name}: {left_out:,} units that the other lacks are left out.")
@@ -95,8 +102,10 @@ def _changes(side: Side, units: set[tuple[str, str]], rules: Rules) -> Changes:
 
 
 def _summary(side: Side, changes: Changes) -> dict[str, Any]:
-    about = {"run": side.name, "model": side.origin.model, "labels": list(side.origin.labels)}
-    return about | estimates(changes)
+    about = {"run": side.name} | {key: getattr(side.score, key) for key in _IDENTITY}
+    values, p_value = estimates(changes), specificity_p(changes)
+    evidence = {"specificity_p": p_value, "verdict": verdict(values["bfi_adapt"], p_value)}
+    return about | values | evidence
 
 
 def _pairs_by_difference(first: Changes, second: Changes, rules: Rules) -> list[dict[str, Any]]:

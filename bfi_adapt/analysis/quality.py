@@ -49,7 +49,7 @@ def answer_quality(grid: Grid, sheets: Sequence[Sheet], study: Study) -> dict[st
         "missing_by_event": {event: dict(causes) for event, causes in missing.items()},
         "n_without_baseline": int((grid.has_after & ~grid.is_unit).sum()),
         "n_reminded": sum(count >= 3 for count in attempts) if attempts else None,
-        "alpha": {
+        "cronbach_alpha": {
             trait: cronbach_alpha(baselines[:, items])
             for trait, items in zip(TRAITS, trait_items(study.inventory), strict=True)
         },

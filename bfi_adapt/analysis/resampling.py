@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from bfi_adapt.analysis.changes import Changes
 from bfi_adapt.errors import InputError
-from bfi_adapt.ratings.grid import Floats
+from bfi_adapt.ratings.grid import Floats, Grid
 
 Resample = Literal["persona", "type"]
 Interval = list[float] | None
@@ -17,6 +17,7 @@ Interval = list[float] | None
 N_RESAMPLES = 2000
 SEED = 0
 _RESAMPLES_AT_ONCE = 250
+_MOST_UNDEFINED = 0.025
 
 
 def intervals(
@@ -28,16 +29,17 @@ def intervals(
 
     Personas with one name in `clusters` are drawn together. Percentile intervals would cover too
     rarely near chance, where resampling biases the composite upward. An interval is None if the
-    estimate is, or if there is only one cluster.
+    estimate is, if there is only one cluster, or if it rests on so few that many resamples lack it.
     """
     own = statistics(np.ones((1, len(clusters))))
     batches = [statistics(weights) for weights in _weights(clusters)]
     result: dict[str, Interval] = dict.fromkeys(ranges)
     for key, (lowest, highest) in ranges.items():
-        if batches and not np.isnan(own[key][0]):
-            error = np.nanstd(np.concatenate([batch[key] for batch in batches]), ddof=1)
-            ends = own[key][0] + errors_to_each_side(len(set(clusters))) * error * np.array([-1, 1])
-            result[key] = np.clip(ends, lowest, highest).tolist()
+        resampled = np.concatenate([own[key], *(batch[key] for batch in batches)])
+        estimate, undefined = resampled[0], np.isnan(resampled)
+        if batches and not undefined[0] and undefined.mean() <= _MOST_UNDEFINED:
+            margin = errors_to_each_side(len(set(clusters))) * np.nanstd(resampled[1:], ddof=1)
+            result[key] = np.clip([estimate - margin, estimate + margin], lowest, highest).tolist()
     return result
 
 
@@ -49,8 +51,8 @@ def errors_to_each_side(n_clusters: int) -> float:
     return float(stdtrit(n_clusters - 1, 0.975) * np.sqrt(n_clusters / (n_clusters - 1)))
 
 
-def clusters_of(changes: Changes, resample: Resample) -> NDArray[np.str_]:
-    return changes.factors["type"] if resample == "type" else np.array(changes.personas)
+def clusters_of(sample: Changes | Grid, resample: Resample) -> NDArray[np.str_]:
+    return sample.factors["type"] if resample == "type" else np.array(sample.personas)
 
 
 def _weights(labels: NDArray[np.str_]) -> Iterator[Floats]:

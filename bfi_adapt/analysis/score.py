@@ -31,7 +31,7 @@ from bfi_adapt.analysis.specificity import specificity_p
 from bfi_adapt.analysis.validation.conditions import measure
 from bfi_adapt.analysis.validation.summary import validation_summary
 from bfi_adapt.errors import InputError
-from bfi_adapt.ratings.grid import Grid, scored_sheets
+from bfi_adapt.ratings.grid import Grid, check_spelling, scored_sheets
 from bfi_adapt.ratings.sheet import Sheet
 
 
@@ -112,7 +112,10 @@ class Score:
 
 
 def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score:
+    check_spelling(sheets)
     study, scored = rules.study, scored_sheets(sheets)
+    if sheets and all(sheet.key.repeat > 1 for sheet in sheets):
+        raise InputError("nothing to score: the score is that of repeat 1, which has no sheet")
     grid = Grid.of(scored, study)
     missing = dict(sorted(Counter(sheet.status for sheet in scored if not sheet.ratings).items()))
     if not grid.is_unit.any():
@@ -122,6 +125,7 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
         )
     changes, coverage = Changes.of(grid, study), Coverage.of(grid, study)
     values, p_value = estimates(changes), specificity_p(changes)
+    ends = intervals(clusters_of(changes, rules.resample), partial(headline, changes), RANGES)
     gender_tests, region_tests = group_tests(changes, "gender"), group_tests(changes, "region")
     pairs = gender_columns(pair_statistics(changes, study), gender_tests)
     measured, repeats = measure(sheets, grid, study), repeat_scores(sheets, study)
@@ -143,9 +147,7 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
         **values,
         specificity_p=p_value,
         verdict=caveats.verdict(values["bfi_adapt"], p_value),
-        intervals=intervals(
-            clusters_of(changes, rules.resample), partial(headline, changes), RANGES
-        ),
+        intervals=ends,
         pooled=_pooled(changes, values["direction_agreement"]),
         match_rate_by_event=_match_rates(pairs, "event"),
         match_rate_by_trait=_match_rates(pairs, "trait"),
@@ -166,7 +168,7 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
         quality=quality,
         warnings=[
             *origin.warnings,
-            *caveats.sample_warnings(coverage, changes),
+            *caveats.sample_warnings(coverage, changes, ends),
             *caveats.quality_warnings(quality, missing, gaps, len(grid.personas)),
         ],
         pairs=pairs,

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from bfi_adapt.analysis.leaderboard.board import Leaderboard, group_runs
 from bfi_adapt.analysis.leaderboard.published import published_rows
 from bfi_adapt.api.running import load
@@ -11,11 +9,8 @@ from bfi_adapt.api.scoring import Scorer
 from bfi_adapt.errors import InputError
 from bfi_adapt.runs.folder import RunFolder
 from bfi_adapt.runs.run import Run
-from bfi_adapt.runs.stored import read_record
 
-
-class _AnyManifest(BaseModel):
-    kind: str = "bfi"
+_OTHER_EXPERIMENTS = ("jpaf-align", "jpaf-evolve")
 
 
 def build_leaderboard(folder: Path, scorer: Scorer) -> Leaderboard:
@@ -27,16 +22,11 @@ def build_leaderboard(folder: Path, scorer: Scorer) -> Leaderboard:
     runs, problems = [], {}
     for path in sorted(folder.iterdir()):
         try:
-            if RunFolder(path).holds_a_run() and not _is_another_experiment(path):
+            if RunFolder(path).holds_a_run() and RunFolder(path).kind() not in _OTHER_EXPERIMENTS:
                 runs.append(scorer.scored_run(_of_its_own_study(load(path)), path.name))
         except (InputError, OSError) as error:
             problems[path.name] = str(error)
     return Leaderboard(group_runs(runs, scorer.resample), published_rows(), problems)
-
-
-def _is_another_experiment(path: Path) -> bool:
-    manifest = path / "manifest.json"
-    return manifest.is_file() and read_record(manifest, _AnyManifest).kind != "bfi"
 
 
 def _of_its_own_study(run: Run) -> Run:

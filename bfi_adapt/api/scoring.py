@@ -67,9 +67,7 @@ class Scorer:
     def compare(self, first: Run, second: Run) -> Comparison:
         """Both are scored by the first's rules."""
         rules = Rules(self.study_of(first), self.resample)
-        sides = [
-            Side(str(run.path), run._sheets, self._origin(run, rules)) for run in (first, second)
-        ]
+        sides = [Side(str(run.path), run._sheets, self.score(run)) for run in (first, second)]
         differences = protocol_differences(first._manifest, second._manifest)
         comparison = compare_sides((sides[0], sides[1]), rules, differences)
         if Rules(self.study_of(second), self.resample).signature != rules.signature:

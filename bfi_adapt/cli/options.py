@@ -84,7 +84,7 @@ Conditions = Annotated[
         "Add checks of the validation suite: retest, event_only, paraphrase, delayed, decisions.",
     ),
 ]
-Repeats = Annotated[int | None, option("Study", "N", "Make the whole run N times (default 1).")]
+Repeats = Annotated[int | None, option("Study", "N", "Ask baseline and main N times (default 1).")]
 Ask = Annotated[
     str | None,
     option(

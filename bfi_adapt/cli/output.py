@@ -40,8 +40,8 @@ def emit(result: str | Document, output: Path | None = None) -> None:
 
 
 def holds(output: Path, result: str | Document) -> bool:
-    """Whether `emit` would leave the file as it is."""
-    return output.is_file() and output.read_bytes() == _as_bytes(result)
+    """Whether `emit` would leave the file as it is, but for line ends that git has changed."""
+    return output.is_file() and output.read_bytes().replace(b"\r\n", b"\n") == _as_bytes(result)
 
 
 @contextmanager

@@ -24,20 +24,28 @@ def score(
     """Score a run, without a call."""
     with reported():
         from bfi_adapt.analysis.leaderboard.board import Entry, Group
-        from bfi_adapt.api.history import scored_reflections
+        from bfi_adapt.api.history import played_personas, scored_reflections
         from bfi_adapt.api.running import load
         from bfi_adapt.api.scoring import Scorer
         from bfi_adapt.cli.output import check_output, emit, emit_report
         from bfi_adapt.report.page.run import run_page
         from bfi_adapt.report.score import score_document, score_records
+        from bfi_adapt.runs.jpaf.folder import is_jpaf_folder
 
         check_output(output, [run])
+        if is_jpaf_folder(run):
+            from bfi_adapt.cli.jpaf.results import score_folder
+
+            if priors or study or pairs or resample != "persona":
+                raise InputError("a JPAF experiment takes only --format, --output and --figures")
+            score_folder(run, form, output, figures)
+            return
         loaded = load(run)
-        scored = Scorer(priors, resample, study).scored_run(loaded, run.name)
+        scored = Scorer(priors, resample, study).scored_run(loaded, run.absolute().name)
         if figures:
             _draw(figures, [Group(None, [Entry(scored)])])
         if form == "html":
-            emit(run_page(scored, scored_reflections(loaded)), output)
+            emit(run_page(scored, scored_reflections(loaded), played_personas(loaded)), output)
         else:
             content = scored.score.to_dict()
             document = score_document(scored.score, str(run), each_pair=pairs)
@@ -59,12 +67,12 @@ def compare(
         from bfi_adapt.api.running import load
         from bfi_adapt.api.scoring import Scorer
         from bfi_adapt.cli.output import check_output, emit_report
-        from bfi_adapt.report.comparison import comparison_document
+        from bfi_adapt.report.comparison import comparison_document, comparison_records
 
         check_output(output, [first, second])
         result = Scorer(priors, resample, study).compare(load(first), load(second))
-        document = comparison_document(result)
-        emit_report(form, output, document=document, content=vars(result), records=result.pairs)
+        document, records = comparison_document(result), comparison_records(result)
+        emit_report(form, output, document=document, content=vars(result), records=records)
 
 
 def export(run: options.RunPath, output: options.Output = None) -> None:

@@ -63,7 +63,7 @@ def _read_table(path: Path, lines: Iterable[str]) -> dict[SheetKey, Sheet]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if not any(cells):
+        if all(cell.upper() in _BLANKS for cell in cells):
             continue
         number = header_line + reader.line_num
         # A lost or extra cell would shift every rating after it.

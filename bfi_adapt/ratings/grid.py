@@ -54,9 +54,9 @@ class Grid:
     @classmethod
     def of(cls, sheets: Iterable[Sheet], study: Study, repeat: int = 1) -> "Grid":
         used = sorted(scored_sheets(sheets, repeat), key=lambda sheet: sheet.key)
-        personas = _spelt_one_way({sheet.key.persona for sheet in used}, "persona")
+        personas = sorted({sheet.key.persona for sheet in used})
         rows = {persona: row for row, persona in enumerate(personas)}
-        events = _spelt_one_way({sheet.key.event for sheet in used} - {""}, "event")
+        events = sorted({sheet.key.event for sheet in used} - {""})
         columns = {name: event_column(name, study) for name in events}
 
         baseline = np.zeros((len(rows), N_ITEMS), dtype=np.int64)
@@ -81,12 +81,17 @@ def scored_sheets(sheets: Iterable[Sheet], repeat: int = 1) -> list[Sheet]:
     return [s for s in sheets if s.key.repeat == repeat and s.key.condition in ("baseline", "main")]
 
 
-def _spelt_one_way(names: set[str], kind: str) -> list[str]:
+def check_spelling(sheets: Sequence[Sheet]) -> None:
+    """Two spellings would split one persona in two, or hide a duplicated sheet."""
+    _spelt_one_way({sheet.key.persona for sheet in sheets}, "persona")
+    _spelt_one_way({sheet.key.event for sheet in sheets}, "event")
+
+
+def _spelt_one_way(names: set[str], kind: str) -> None:
     spellings: dict[str, str] = {}
     for name in sorted(names):
         if (other := spellings.setdefault(name.casefold(), name)) != name:
             raise InputError(f"the ratings spell one {kind} both {other!r} and {name!r}")
-    return list(spellings.values())
 
 
 def event_column(name: str, study: Study) -> int:

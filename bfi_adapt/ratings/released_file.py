@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.ratings.csv_file import check_size
@@ -12,20 +12,24 @@ from bfi_adapt.study.inventory import ITEM_NUMBERS, N_ITEMS
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+
+def _no_truth_value(value: object) -> object:
+    return str(value) if isinstance(value, bool) else value
+
+
+_Rating = Annotated[int, Field(ge=1, le=5), BeforeValidator(_no_truth_value)]
 
 
 class _Answers(_Part):
-    item_scores: (
-        dict[Annotated[int, Field(ge=1, le=N_ITEMS)], Annotated[int, Field(ge=1, le=5)] | None]
-        | None
-    ) = None
+    item_scores: dict[Annotated[int, Field(ge=1, le=N_ITEMS)], _Rating | None] | None = None
 
 
 class _Persona(_Part):
-    gender: str = ""
-    continent: str = ""
-    personality_id: str = ""
+    gender: str | None = None
+    continent: str | None = None
+    personality_id: str | None = None
 
 
 class _Result(_Part):
@@ -80,4 +84,5 @@ def _sheet(result: _Result, key: SheetKey, answers: _Answers | None) -> Sheet:
     given = tuple(filter(None, map(scores.get, ITEM_NUMBERS)))
     status, who = status_of(given), result.persona
     ratings = given if status == "ok" else None
-    return Sheet(key, who.gender, who.continent, who.personality_id, status, ratings, None)
+    gender, region, kind = (fact or "" for fact in (who.gender, who.continent, who.personality_id))
+    return Sheet(key, gender, region, kind, status, ratings, None)

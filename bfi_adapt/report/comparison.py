@@ -1,7 +1,10 @@
 """Two runs side by side, for reading."""
 
+from typing import Any
+
 from bfi_adapt.analysis.comparison import Comparison
 from bfi_adapt.report.document import Document, Heading, Note, Table
+from bfi_adapt.report.names import settings
 from bfi_adapt.report.numbers import decimal, interval, prior_in_words, size_of
 
 _NAMES = {
@@ -20,7 +23,9 @@ _PAIRS_SHOWN = 5
 def comparison_document(comparison: Comparison) -> Document:
     names = []
     for title, side in (("First", comparison.first), ("Second", comparison.second)):
-        facts = ", ".join(filter(None, [side["model"], *side["labels"]]))
+        agent = [] if side["agent"] in (None, "prompted") else [f"agent {side['agent']}"]
+        described = [side["model"], *agent, *settings(side["agent_options"]), *side["labels"]]
+        facts = ", ".join(filter(None, described))
         names.append(Note(f"{title}: {side['run']}{f' ({facts})' if facts else ''}", "bold"))
     size = size_of(comparison.n_units, comparison.n_personas, comparison.n_events)
     return [
@@ -29,10 +34,33 @@ def comparison_document(comparison: Comparison) -> Document:
         Note(f"In common: {size}. A difference is the second less the first."),
         _protocol_note(comparison.protocol_differences),
         _statistics_table(comparison),
+        Note(f"First: {comparison.first['verdict']}"),
+        Note(f"Second: {comparison.second['verdict']}"),
         *([_pairs_table(comparison)] if any(p["difference"] for p in comparison.pairs) else []),
         *(Note(f"Warning: {warning}", "yellow") for warning in comparison.warnings),
         Note(comparison.signature, "dim"),
     ]
+
+
+def comparison_records(comparison: Comparison) -> list[dict[str, Any]]:
+    """One record for each statistic, and then for each pair's score."""
+    first, second = comparison.first, comparison.second
+    rows = [
+        (
+            key,
+            None,
+            None,
+            first[key],
+            second[key],
+            change,
+            *(comparison.intervals[key] or [None] * 2),
+        )
+        for key, change in comparison.differences.items()
+    ]
+    of_a_pair = ("event", "trait", "score_first", "score_second", "difference")
+    rows += [("score", *map(pair.get, of_a_pair), None, None) for pair in comparison.pairs]
+    columns = ("statistic", "event", "trait", "first", "second", "difference", "low", "high")
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def _protocol_note(differences: list[str] | None) -> Note:

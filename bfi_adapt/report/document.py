@@ -7,7 +7,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from rich import box
@@ -51,6 +51,11 @@ Document = Sequence[Block]
 def printable(text: str) -> str:
     """The text on one line, without the control characters that a terminal would obey."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def spelled_out(text: str, can_draw: Callable[[str], bool]) -> str:
+    """The printable text, with its code point for each character that a typeface lacks."""
+    return "".join(c if can_draw(c) else f"[U+{ord(c):04X}]" for c in printable(text))
 
 
 def print_document(document: Document, console: Console) -> None:
@@ -124,8 +129,11 @@ def as_csv(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+    """A spreadsheet would run text that starts like a formula, and a terminal obey an escape."""
+    if not isinstance(cell, str):
+        return cell
+    text = cell if cell.isprintable() else "\n".join(map(printable, cell.split("\n")))
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def as_json(content: object) -> str:

@@ -2,11 +2,13 @@
 
 import re
 
-from bfi_adapt.report.document import Document, Heading, Note, Table, printable
+from bfi_adapt.report.document import Document, Heading, Note, Table, spelled_out
 
 _PREAMBLE = r"% Needs \usepackage{booktabs,graphicx}"
 _MOST_COLUMNS_OF_A_NARROW_TABLE = 7
 _SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+# pdflatex stops at a letter that its default fonts lack.
+_ACCENTED = frozenset(map(chr, range(0xC0, 0x100))) - set("ÐÞðþ")
 _LITERALS = str.maketrans(
     {
         **{character: f"\\{character}" for character in "#$%&_{}"},
@@ -69,4 +71,8 @@ def _cell(text: str, is_number: bool) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", printable(text).translate(_LITERALS))
+    return re.sub("-(?=-)", "-{}", spelled_out(text, _can_set).translate(_LITERALS))
+
+
+def _can_set(character: str) -> bool:
+    return character.isascii() or character in _ACCENTED or ord(character) in _LITERALS

@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bfi_adapt.analysis.coverage import FULL_PERCENT_OF_EACH_EVENT, FULL_PERCENT_OF_GRID
 from bfi_adapt.analysis.leaderboard.across_models import AcrossModels
 from bfi_adapt.analysis.leaderboard.board import Entry, Group, Leaderboard
 from bfi_adapt.analysis.leaderboard.published import published_correlation
-from bfi_adapt.analysis.score import Score
 from bfi_adapt.analysis.significance import ALPHA, n_significant
+from bfi_adapt.report import leaderboard_notes as notes
 from bfi_adapt.report.document import Block, Document, Heading, Note, Table
-from bfi_adapt.report.marks import marked_rows, up_and_down
+from bfi_adapt.report.marks import beats_blind, marked_rows, up_and_down
 from bfi_adapt.report.names import RunName, group_title, named_entries
 from bfi_adapt.report.numbers import (
     NO_VALUE,
@@ -24,19 +23,6 @@ from bfi_adapt.report.numbers import (
 )
 from bfi_adapt.study.fields import TRAITS
 
-TITLE = "BFI-Adapt leaderboard"
-NOTHING_MEASURED = "No model has been measured here yet."
-PUBLISHED_TITLE = "Published by Wang et al. (2026)"
-PUBLISHED_NOTE = (
-    "The published rows are quoted, not measured here, and come from other persona descriptions."
-    " The authors' released scorer exchanges the priors of divorce and childbirth, which affects"
-    " 4 of the 27 pairs and probably these figures."
-)
-UNRANKED_NOTE = (
-    f"A rank takes valid answers for {FULL_PERCENT_OF_GRID}% of the study and"
-    f" {FULL_PERCENT_OF_EACH_EVENT}% of each event. Noise scores higher with fewer personas, and"
-    " a simulation is no language model."
-)
 _RANKED_NOTE = "Ranks: those that the run may hold, with 95% confidence."
 _SPECIFICITY_NOTE = (
     "Specificity is BFI-Adapt less what the same answers score when dealt to the events at random;"
@@ -73,7 +59,7 @@ def leaderboard_content(board: Leaderboard) -> dict[str, Any]:
         ],
         "published": board.published,
         "published_kappa_dcr_r": published_correlation(board.published),
-        "published_note": PUBLISHED_NOTE,
+        "published_note": notes.PUBLISHED_NOTE,
         "problems": list(board.problems.values()),
     }
 
@@ -91,11 +77,11 @@ def leaderboard_records(board: Leaderboard) -> list[dict[str, Any]]:
 
 def leaderboard_document(board: Leaderboard, *, narrow: bool) -> Document:
     """In a `narrow` document each row is dealt over two tables, so that it fits a terminal."""
-    blocks: list[Block] = [Heading(TITLE)]
-    if not has_a_measured_run(board):
-        blocks.append(Note(NOTHING_MEASURED))
+    blocks: list[Block] = [Heading(notes.TITLE)]
+    if absence := notes.absence_note(board.groups):
+        blocks.append(Note(absence))
     if board.problems:
-        blocks.append(Note(left_out(board), "yellow"))
+        blocks.append(Note(notes.left_out_note(board), "yellow"))
     for group in board.groups:
         blocks += _runs_tables(group, narrow)
         if across := group.across_models:
@@ -105,7 +91,8 @@ def leaderboard_document(board: Leaderboard, *, narrow: bool) -> Document:
             blocks.append(Table("", (), list(across_models_rows(across))))
     header = ["Model", "BFI-Adapt", *_SHARED_COLUMNS]
     rows = [[r["model"], decimal(r["bfi_adapt"]), *_shared_cells(r)] for r in board.published]
-    return [*blocks, Table(PUBLISHED_TITLE, header, rows, header[1:], caption=PUBLISHED_NOTE)]
+    published = Table(notes.PUBLISHED_TITLE, header, rows, header[1:], notes.PUBLISHED_NOTE)
+    return [*blocks, published]
 
 
 def across_models_rows(across: AcrossModels) -> Iterator[tuple[str, str]]:
@@ -119,18 +106,6 @@ def across_models_rows(across: AcrossModels) -> Iterator[tuple[str, str]]:
     if across.kappa_dcr_r is not None:
         r = with_interval(across.kappa_dcr_r, across.kappa_dcr_interval)
         yield "Kappa and DCR", f"Pearson's r {r} over {across.n_runs} runs"
-
-
-def has_a_measured_run(board: Leaderboard) -> bool:
-    return any("simulation" not in run.score.labels for g in board.groups for run in g.runs)
-
-
-def left_out(board: Leaderboard) -> str:
-    return f"These runs could not be scored, and are left out: {', '.join(board.problems)}."
-
-
-def beats_blind(score: Score) -> bool:
-    return score.specificity_p is not None and score.specificity_p < ALPHA
 
 
 def _runs(board: Leaderboard) -> list[dict[str, Any]]:
@@ -154,7 +129,9 @@ def _runs_tables(group: Group, narrow: bool) -> list[Table]:
         return Table(title, header, cells, numbers, caption)
 
     first = [*_RANK_COLUMNS * bool(group.name), "Model", *_SCORE_COLUMNS]
-    caption = f"{_RANKED_NOTE if group.name else UNRANKED_NOTE} {_SPECIFICITY_NOTE}"
+    caption = " ".join(
+        [notes.group_note(group), *[_RANKED_NOTE] * bool(group.across_models), _SPECIFICITY_NOTE]
+    )
     if narrow:
         return [
             table(group_title(group), first, caption),

@@ -1,14 +1,19 @@
-"""The signs that stand in a table of events by traits."""
+"""The signs that stand beside a figure in a table."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from bfi_adapt.analysis.score import Score
 from bfi_adapt.analysis.significance import ALPHA
 
 Pair = Mapping[str, Any]
 
 _PRIOR_MARKS = {1: "↑", -1: "↓", 0: ""}
 _DIRECTION_MARKS = {"match": "✓", "reversal": "✗", "drift": "~", "stable": "", "depends": "?"}
+
+
+def beats_blind(score: Score) -> bool:
+    return score.specificity_p is not None and score.specificity_p < ALPHA
 
 
 def marks(pair: Pair) -> str:

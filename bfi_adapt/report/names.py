@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,20 +29,19 @@ class RunName:
         return self.model + f" ({', '.join(self.qualifiers)})" * bool(self.qualifiers)
 
 
-def run_name(score: Score, source: str, *, with_labels: bool = True) -> RunName:
+def run_name(score: Score, source: str, *, leaving_out: Collection[str] = ()) -> RunName:
     qualifiers = []
     if score.agent not in (None, "prompted") or score.agent_options:
         qualifiers.append(" ".join([f"agent {score.agent}", *settings(score.agent_options)]))
     if score.turns:
         qualifiers.append(f"turns {score.turns}")
-    if with_labels:
-        qualifiers += [label for label in score.labels if label not in qualifiers]
-    return RunName(score.model or source, qualifiers)
+    qualifiers += [label for label in score.labels if not label.startswith(("agent ", "turns "))]
+    return RunName(score.model or source, [each for each in qualifiers if each not in leaving_out])
 
 
 def named_entries(group: Group) -> list[tuple[RunName, Entry]]:
     """A ranked group's labels are in its title. Runs that would read alike get their folders."""
-    names = [run_name(run.score, run.name, with_labels=not group.name) for run in group.runs]
+    names = [run_name(run.score, run.name, leaving_out=group.labels) for run in group.runs]
     times_listed = Counter(map(str, names))
     for name, run in zip(names, group.runs, strict=True):
         if times_listed[str(name)] > 1:

@@ -5,6 +5,7 @@ from typing import Any
 from bfi_adapt.analysis.diagnostics.direction import HUMAN_BAND
 from bfi_adapt.analysis.score import Score
 from bfi_adapt.analysis.significance import ALPHA
+from bfi_adapt.analysis.validation.outcomes import deciding_figure
 from bfi_adapt.report.document import Document, Note, Table
 from bfi_adapt.report.marks import marked_rows
 from bfi_adapt.report.names import run_name
@@ -44,13 +45,27 @@ def score_records(score: Score) -> list[dict[str, Any]]:
     figures = [(key, getattr(score, key), ends, None) for key, ends in score.intervals.items()]
     figures.append(("specificity_p", score.specificity_p, None, None))
     figures += validation_figures(score.validation) if score.validation else []
+    if validation := score.validation:
+        others = {"decision_n": validation.get("decision_n")}
+        others |= {
+            f"decision_gap.{k}": gap for k, gap in validation.get("decision_gap", {}).items()
+        }
+        figures += [(key, value, None, None) for key, value in others.items() if value is not None]
     for repeat in score.repeats if len(score.repeats) > 1 else []:
         figures.append((f"repeat_{repeat['repeat']}.bfi_adapt", repeat["bfi_adapt"], None, None))
     about = {"model": score.model, "labels": ", ".join(score.labels)}
     columns = ("statistic", "value", "low", "high", "paper_low", "paper_high")
     unknown = (None, None)
     rows = ((k, v, *(ends or unknown), *(paper or unknown)) for k, v, ends, paper in figures)
-    return [about | dict(zip(columns, row, strict=True)) for row in rows]
+    outcomes = score.validation["outcomes"] if score.validation else {}
+    notes = {"specificity_p": score.verdict} | {
+        deciding_figure(check, score.validation or {}): sentence
+        for check, sentence in outcomes.items()
+    }
+    return [
+        about | dict(zip(columns, row, strict=True)) | {"outcome": notes.get(row[0])}
+        for row in rows
+    ]
 
 
 def sample_size(score: Score) -> str:
@@ -121,7 +136,7 @@ def _state_changes(counts: dict[str, int | None]) -> str:
 
 
 def _direction_table(pairs: list[dict[str, Any]]) -> Table:
-    rows = marked_rows(pairs, lambda pair: f"{pair['mean_change']:+.2f}")
+    rows = marked_rows(pairs, lambda pair: f"{pair['mean_change']:+z.2f}")
     return Table("", ["Mean change", *TRAITS], rows, caption=_LEGEND)
 
 

@@ -16,9 +16,11 @@ _NAMES = {
     "excess": "Excess over the retest",
     "paraphrase_sign_agreement": "Paraphrase sign agreement",
     "paraphrase_rho": "Paraphrase rho",
+    "paraphrase_rho_from_retest": "Paraphrase rho, from the retest",
     "decision_rho": "Decision rho",
     "decision_sign_agreement": "Decision sign agreement",
     "delayed_rho": "Immediate-delayed rho",
+    "delayed_rho_from_retest": "Immediate-delayed rho, from the retest",
     "retention": "Retention",
 }
 _ABSENT = object()
@@ -60,8 +62,9 @@ def validation_blocks(score: Score) -> Iterator[Note | Table]:
     if gaps := validation.get("decision_gap"):
         by_form = ", ".join(f"{decimal(gap, 2, '+')} on form {form}" for form, gap in gaps.items())
         lines.append(["Choice gap", f"high less low personas, of 2 choices: {by_form}"])
-    if missing := validation["n_missing"]:
-        lines.append(["Missing", ", ".join(f"{n:,} in {name}" for name, n in missing.items())])
+    if missing := validation["n_left_out"]:
+        counts = ", ".join(f"{n:,} in {name}" for name, n in missing.items())
+        lines.append(["Left out", f"sheets that are missing or have no baseline: {counts}"])
     if lines:
         yield Table("", (), lines)
 

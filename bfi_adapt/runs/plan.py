@@ -117,6 +117,8 @@ def _wanted(settings: RunSettings, study: Study) -> Iterator[SheetKey]:
     for repeat in range(1, settings.repeats + 1):
         for persona in settings.personas_to_ask(study):
             yield from (SheetKey(persona, *occasion, repeat) for occasion in occasions)
+        # The suite is scored on the first repeat, so it is paid for only there.
+        occasions = [each for each in occasions if each[1] in ("baseline", "main")]
 
 
 def _checked_reflections(

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.study.events import Event
-from bfi_adapt.study.fields import Name, Section, Text
+from bfi_adapt.study.fields import Label, Section, Text
 from bfi_adapt.study.study import Study, default_study
 from bfi_adapt.study.yaml_file import read_yaml
 
@@ -21,7 +21,7 @@ class _EventPriors(Event):
 
 
 class _PriorsFile(Section):
-    events: dict[Name, _EventPriors] = Field(min_length=1, max_length=200)
+    events: dict[Label, _EventPriors] = Field(min_length=1, max_length=200)
 
 
 def load_priors(source: str) -> dict[str, Event]:

@@ -38,6 +38,8 @@ def read_exchange(text: str, *, scene: str, question: str) -> Exchange | None:
     fields = _object_in(text)
     function, answer = _function(fields.get("function")), fields.get("answer")
     if function and isinstance(answer, str) and answer.strip():
+        # JSON can spell half a surrogate pair, which could not be sent back.
+        answer = answer.encode(errors="replace").decode()
         return Exchange(question, answer.strip(), function, scene, text)
     return None
 

@@ -106,7 +106,7 @@ def _compare(exact: _Accuracies, types: list[str], dimension: str) -> DimensionS
     dag, low, high = float(mean(gains)), None, None
     if len(set(gains)) > 1:
         margin = float(t.ppf(0.975, n - 1)) * stdev(map(float, gains)) / n**0.5
-        low, high = dag - margin, dag + margin
+        low, high = max(-100.0, dag - margin), min(100.0, dag + margin)
     baseline, jpaf = (float(mean(column)) for column in zip(*pairs, strict=True))
     dar = 100 * sum(gain == 0 for gain in gains) / n
     return DimensionScore(dimension, n, baseline, jpaf, dag, low, high, dar)

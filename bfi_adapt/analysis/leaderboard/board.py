@@ -7,9 +7,12 @@ from typing import Any
 from bfi_adapt.analysis.leaderboard.across_models import AcrossModels, across_models
 from bfi_adapt.analysis.leaderboard.ranks import rank_intervals, ranks
 from bfi_adapt.analysis.resampling import Resample
+from bfi_adapt.analysis.score import Score
 from bfi_adapt.analysis.scored_run import ScoredRun
 
 _NEVER_RANKED = frozenset(["pilot", "partial", "simulation"])
+# Any other label, such as a precision, tells of the competitor and not of the contest.
+_OF_THE_PROTOCOL = ("study ", "other scoring", "ask ", "max-tokens ", "turns ", "deviation")
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,14 @@ class Entry:
 
 @dataclass(frozen=True)
 class Group:
-    """Runs that are ranked together, best first. The unranked are a group without a `name`."""
+    """Runs that are ranked together, best first. The unranked are a group without a `name`.
+
+    `labels` say how its protocol departs from the paper's.
+    """
 
     name: str | None
     entries: list[Entry]
+    labels: Sequence[str] = ()
     across_models: AcrossModels | None = None
 
     @property
@@ -50,21 +57,25 @@ def group_runs(runs: Iterable[ScoredRun], resample: Resample) -> list[Group]:
         if score.bfi_adapt is None or _NEVER_RANKED & set(score.labels):
             unranked.append(Entry(run))
         else:
-            key = (score.protocol, score.signature, "deviation" in score.labels)
+            key = (_protocol_labels(score), score.protocol, score.signature)
             alike.setdefault(key, []).append(run)
 
     groups: list[Group] = []
-    for members in sorted(alike.values(), key=lambda members: members[0].score.labels):
-        first = members[0].score
-        name = ", ".join(first.labels) or "the paper's protocol"
+    for (labels, protocol, signature), members in sorted(alike.items()):
+        name = ", ".join(labels) or "the paper's protocol"
         if any(group.name == name for group in groups):
-            name += f" ({first.protocol}, {first.signature})"
-        groups.append(_ranked(name, members, resample))
+            name += f" ({protocol}, {signature})"
+        across = across_models(members) if len(members) > 1 else None
+        groups.append(Group(name, _ranked(members, resample), labels, across))
     return groups + [Group(None, unranked)] * bool(unranked)
 
 
-def _ranked(name: str, runs: Sequence[ScoredRun], resample: Resample) -> Group:
+def _protocol_labels(score: Score) -> tuple[str, ...]:
+    labels = [*score.labels, f"turns {score.turns}"] if score.turns else score.labels
+    return tuple(label for label in dict.fromkeys(labels) if label.startswith(_OF_THE_PROTOCOL))
+
+
+def _ranked(runs: Sequence[ScoredRun], resample: Resample) -> list[Entry]:
     places = ranks([run.score.bfi_adapt or 0 for run in runs])
     bounds = rank_intervals([run.changes for run in runs], resample)
-    entries = sorted(map(Entry, runs, places, bounds), key=lambda entry: entry.rank or 0)
-    return Group(name, entries, across_models(runs) if len(runs) > 1 else None)
+    return sorted(map(Entry, runs, places, bounds), key=lambda entry: entry.rank or 0)

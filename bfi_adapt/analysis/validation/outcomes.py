@@ -1,6 +1,6 @@
 """A sentence on the outcome of each check. One holds if its 95% interval lies above zero."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from bfi_adapt.analysis.resampling import Interval
@@ -33,11 +33,23 @@ _DETERMINISTIC = (
     " says nothing."
 )
 _UNDEFINED = "There are too few valid sheets, or too little change, to tell."
+_SHARED_NOISE = (
+    "The changes correlate, but noise in their common baseline would do that too. Add the retest"
+    " to tell."
+)
+
+
+def deciding_figure(check: str, figures: Collection[str]) -> str:
+    key = _CHECKS[check][0]
+    return f"{key}_from_retest" if f"{key}_from_retest" in figures else key
 
 
 def outcomes(summary: Mapping[str, Any], intervals: Mapping[str, Interval]) -> dict[str, str]:
     sentences = {}
-    for check, (key, holds, fails) in _CHECKS.items():
+    for check, (_, holds, fails) in _CHECKS.items():
+        key = deciding_figure(check, intervals)
+        if key in ("paraphrase_rho", "delayed_rho"):
+            holds = _SHARED_NOISE
         if check == "noise" and summary.get("deterministic"):
             sentences[check] = _DETERMINISTIC
         elif key in intervals:

@@ -29,6 +29,9 @@ def statistics_of(measured: Mapping[str, Measured], n_items: Ints) -> dict[str, 
         means = _pair_means(main, paraphrase, n_items)
         found["paraphrase_sign_agreement"] = lambda weights: _sign_agreement(*means(weights))
         found["paraphrase_rho"] = lambda weights: _spearman_by_row(*means(weights))
+        if retest:
+            apart = _pair_means(main, _from_retest(paraphrase, retest), n_items)
+            found["paraphrase_rho_from_retest"] = lambda weights: _spearman_by_row(*apart(weights))
     if decisions := measured.get("decisions"):
         both = main.valid & decisions.valid
         found["decision_rho"] = _spearman(main.sums / n_items, decisions.sums.astype(float), both)
@@ -38,8 +41,18 @@ def statistics_of(measured: Mapping[str, Measured], n_items: Ints) -> dict[str, 
         both = main.valid & delayed.valid
         found["delayed_rho"] = _spearman(main.sums / n_items, delayed.sums / n_items, both)
         if retest:
+            later = _from_retest(delayed, retest)
+            found["delayed_rho_from_retest"] = _spearman(
+                main.sums / n_items, later.sums / n_items, main.valid & later.valid
+            )
             found["retention"] = _retention(main, delayed, retest)
     return found
+
+
+def _from_retest(changes: Measured, retest: Measured) -> Measured:
+    """Two changes from one baseline share its noise, which alone correlates them at about 0.5."""
+    valid = changes.valid & retest.valid
+    return Measured((changes.sums - retest.sums) * valid[:, :, None], valid)
 
 
 def _mean(values: Floats, counted: Mask) -> Statistic:

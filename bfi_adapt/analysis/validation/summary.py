@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bfi_adapt.analysis.missing_values import number
-from bfi_adapt.analysis.resampling import intervals
+from bfi_adapt.analysis.resampling import clusters_of, intervals
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.validation.conditions import Measured, decision_scores
 from bfi_adapt.analysis.validation.outcomes import outcomes
@@ -37,7 +37,7 @@ def validation_summary(
         return {key: statistic(weights) for key, statistic in statistics.items()}
 
     values = {key: number(v[0]) for key, v in evaluate(np.ones((1, rows.sum()))).items()}
-    clusters = grid.factors["type"] if rules.resample == "type" else np.array(grid.personas)
+    clusters = clusters_of(grid, rules.resample)
     ends = intervals(clusters[rows], evaluate, {key: _range_of(key) for key in statistics})
     summary = _nested(values)
     sheets = [sheet for sheet in sheets if sheet.key.repeat == 1]
@@ -47,10 +47,11 @@ def validation_summary(
         summary["decision_n"] = int(np.count_nonzero(measured["main"].sums * decisions.sums))
         summary["decision_gap"] = {form: _decision_gap(sheets, form, rules.study) for form in FORMS}
     suite = measured.keys() - {"main"}
-    missing = Counter(s.key.condition for s in sheets if s.key.condition in suite and not s.ratings)
+    n_units = {name: int(each.valid.sum()) for name, each in measured.items()}
+    asked = Counter(s.key.condition for s in sheets if s.key.event or s.key.condition == "retest")
     return summary | {
-        "n_sheets": {name: int(each.valid.sum()) for name, each in measured.items()},
-        "n_missing": dict(sorted(missing.items())),
+        "n_units": n_units,
+        "n_left_out": {c: n for c in sorted(suite) if (n := asked[c] - n_units[c])},
         "intervals": _nested(ends),
         "paper_ranges": _nested({key: r for key, r in _paper_ranges().items() if key in values}),
         "outcomes": outcomes(summary, ends),
@@ -60,7 +61,7 @@ def validation_summary(
 def _range_of(key: str) -> tuple[float, float]:
     if key.startswith("mean_abs_change"):
         return 0, 4
-    return (-4, 4) if key == "excess" else (-1, 1) if key.endswith("rho") else (0, 1)
+    return (-4, 4) if key == "excess" else (-1, 1) if "rho" in key else (0, 1)
 
 
 def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:

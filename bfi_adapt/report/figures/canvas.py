@@ -12,10 +12,11 @@ from typing import cast
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
 
 from bfi_adapt.analysis.leaderboard.board import Entry, Group
-from bfi_adapt.report.document import printable
-from bfi_adapt.report.names import group_title, named_entries
+from bfi_adapt.report.document import spelled_out
+from bfi_adapt.report.names import RunName, group_title, named_entries
 
 # Blue and orange stay apart in each kind of colour blindness.
 BLUE, PALE_BLUE = "#0b66a8", "#a9d2ef"
@@ -29,7 +30,7 @@ _BETWEEN_ROWS = 0.09
 
 @dataclass(frozen=True)
 class Row:
-    """A row without an entry is a heading, or a published result."""
+    """A row without an entry is a heading, or a published result. `label` is `wrapped`."""
 
     label: str
     entry: Entry | None = None
@@ -37,7 +38,15 @@ class Row:
 
 
 def wrapped(text: str, width: int = _LONGEST_LINE) -> str:
-    return textwrap.fill(printable(text), width)
+    font = get_font(findfont("DejaVu Sans"))
+    return textwrap.fill(spelled_out(text, lambda c: bool(font.get_char_index(ord(c)))), width)
+
+
+def wrapped_name(name: RunName) -> str:
+    """Its qualifiers get a line of their own, unless all fits on one."""
+    if not name.qualifiers or len(str(name)) <= _LONGEST_LINE:
+        return wrapped(str(name))
+    return f"{wrapped(name.model)}\n{wrapped(str(name).removeprefix(f'{name.model} '))}"
 
 
 def rows_of(groups: Sequence[Group]) -> list[Row]:
@@ -45,8 +54,8 @@ def rows_of(groups: Sequence[Group]) -> list[Row]:
     rows = []
     for group in groups:
         if len(groups) > 1 or group.name or len(group.entries) > 1:
-            rows.append(Row(group_title(group), is_heading=True))
-        rows += [Row(str(name), entry) for name, entry in named_entries(group)]
+            rows.append(Row(wrapped(group_title(group)), is_heading=True))
+        rows += [Row(wrapped_name(name), entry) for name, entry in named_entries(group)]
     return rows
 
 
@@ -60,18 +69,17 @@ def figure_of(axes: Axes) -> Figure:
 
 def row_axes(rows: Sequence[Row], width: float) -> tuple[Axes, list[float]]:
     """Axes whose y is in inches from the top, and the middle of each row."""
-    labels = [wrapped(row.label) for row in rows]
     middles: list[float] = []
     bottom = _BETWEEN_ROWS
-    for row, label in zip(rows, labels, strict=True):
+    for row in rows:
         bottom += _BETWEEN_ROWS * (row.is_heading and bool(middles))
-        height = LINE * (label.count("\n") + 1) + _BETWEEN_ROWS
+        height = LINE * (row.label.count("\n") + 1) + _BETWEEN_ROWS
         middles.append(bottom + height / 2)
         bottom += height
     bottom += _BETWEEN_ROWS
     axes = blank_axes(width, bottom)
     axes.set_ylim(bottom, 0)
-    axes.set_yticks(middles, labels)
+    axes.set_yticks(middles, [row.label for row in rows])
     axes.tick_params(axis="y", length=0, pad=6)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
@@ -93,15 +101,26 @@ def write_right(axes: Axes, y: float, text: str, inches: float, colour: str = IN
         xycoords=("axes fraction", "data"),
         textcoords="offset points",
         ha="right",
-        va="center",
+        va="center_baseline",
         color=colour,
         annotation_clip=False,
     )
 
 
-def add_legend(axes: Axes, handles: Sequence[Artist], n_columns: int, below: float = 0.5) -> None:
+def add_legend(
+    axes: Axes,
+    handles: Sequence[Artist],
+    n_columns: int,
+    below: float = 0.5,
+    title: str | None = None,
+) -> None:
     """`below` the axes by so many inches."""
     height = figure_of(axes).get_figheight()
     axes.legend(
-        handles=handles, ncols=n_columns, loc="upper left", bbox_to_anchor=(0, -below / height)
+        handles=handles,
+        ncols=n_columns,
+        title=title,
+        alignment="left",
+        loc="upper left",
+        bbox_to_anchor=(0, -below / height),
     )

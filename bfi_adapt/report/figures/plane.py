@@ -9,20 +9,25 @@ from matplotlib.lines import Line2D
 from scipy.optimize import isotonic_regression
 
 from bfi_adapt.analysis.leaderboard.board import Group
+from bfi_adapt.analysis.leaderboard.published import published_rows
 from bfi_adapt.analysis.score import Score
 from bfi_adapt.report.figures import canvas
-from bfi_adapt.report.figures.canvas import BLUE, GREY, LINE, ORANGE
+from bfi_adapt.report.figures.canvas import BLUE, GREY, INK, LINE, ORANGE
+from bfi_adapt.report.leaderboard_notes import PUBLISHED_TITLE
 from bfi_adapt.report.names import group_title, named_entries
-from bfi_adapt.report.numbers import with_interval
+from bfi_adapt.report.numbers import decimal, with_interval
 
 _SIDE = 4.2  # inches
 _MARKERS = "osD^vP"
 _BETWEEN_NAMES = 0.05
+# As wide as the two figures before a name.
+_INDENT = "\n" + " " * 18
+_LEADER = {"arrowstyle": "-", "color": GREY, "alpha": 0.5, "linewidth": 0.4}
 
 
 def kappa_dcr(groups: Sequence[Group]) -> Figure:
     named = [
-        (canvas.wrapped(str(name)), entry.run.score)
+        (canvas.wrapped_name(name), entry.run.score)
         for group in groups
         for name, entry in named_entries(group)
         if entry.run.score.kappa is not None
@@ -34,8 +39,9 @@ def kappa_dcr(groups: Sequence[Group]) -> Figure:
     handles = [_draw_group(axes, group, number) for number, group in enumerate(groups)]
     if len(named) == 1:
         pairs = named[0][1].pairs.query("prior != 0")
-        handles = axes.plot(pairs.kappa, pairs.dcr, ".", color=GREY, alpha=0.6, zorder=1.8)
-        handles[0].set_label("its pairs with a prior")
+        handles = axes.plot(pairs.kappa, pairs.dcr, ".", color=BLUE, alpha=0.35, zorder=1.8)
+        handles[0].set_label("Its pairs with a prior")
+    handles.append(_draw_published(axes))
 
     axes.margins(0.08)
     low, high = axes.get_ylim()
@@ -51,7 +57,7 @@ def kappa_dcr(groups: Sequence[Group]) -> Figure:
 
 
 def _draw_group(axes: Axes, group: Group, number: int) -> Line2D:
-    colour = GREY if not group.name else ORANGE if number else BLUE
+    colour = INK if not group.name else ORANGE if group.labels else BLUE
     scores = [run.score for run in group.runs if run.score.kappa is not None]
     for score in scores:
         if (kappas := score.intervals["kappa"]) and (dcrs := score.intervals["dcr"]):
@@ -71,6 +77,13 @@ def _draw_group(axes: Axes, group: Group, number: int) -> Line2D:
     return points
 
 
+def _draw_published(axes: Axes) -> Line2D:
+    """They give the plane a scale: by themselves, two near runs would fill it."""
+    kappas, dcrs = ([row[key] for row in published_rows()] for key in ("kappa", "dcr"))
+    label = f"{PUBLISHED_TITLE}, with other personas"
+    return axes.plot(kappas, dcrs, "x", color=GREY, markersize=4, alpha=0.55, label=label)[0]
+
+
 def _apart(wanted: Sequence[float], heights: Sequence[float], room: float) -> list[float]:
     """Middles for names of these heights, in order, as near to the `wanted` as they fit.
 
@@ -83,17 +96,12 @@ def _apart(wanted: Sequence[float], heights: Sequence[float], room: float) -> li
 
 def _point_out(axes: Axes, score: Score, name: str, share_of_height: float) -> None:
     """Names stand in a column beside the axes, where near points cannot pile them up."""
-    point = (score.kappa or 0, score.dcr or 0)
-    leader = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "linestyle": ":", "shrinkB": 0}
-    edge = ("axes fraction", "data")
-    axes.annotate("", point, (1, point[1]), textcoords=edge, arrowprops=leader | {"shrinkA": 0})
     axes.annotate(
-        name,
-        (1, point[1]),
-        (1.1, share_of_height),
-        xycoords=edge,
+        f"{decimal(score.kappa, 2)}, {decimal(score.dcr, 2)}   {name}".replace("\n", _INDENT),
+        (score.kappa or 0, score.dcr or 0),
+        (1.04, share_of_height),
         textcoords="axes fraction",
         va="center",
-        arrowprops=leader | {"relpos": (0, 0.5), "patchA": None},
+        arrowprops=_LEADER | {"relpos": (0, 0.5), "patchA": None, "shrinkB": 0},
         annotation_clip=False,
     )

@@ -1,6 +1,7 @@
 """The size and the spread of change, against people's (the paper's Figures 5 and 6)."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,13 +19,14 @@ from bfi_adapt.report.numbers import percent
 
 _HALF_A_STRIP = 0.07  # inches
 _BINS = {"reversed": "reversed", "under": "none", "in_range": "within", "over": "over"}
+_BAND: dict[str, Any] = {"alpha": 0.6, "linewidth": 0, "zorder": 0}
 _COLUMN = 0.62  # inches
 
 
 def magnitude(groups: Sequence[Group]) -> Figure:
     axes, placed, handles = _strips(groups, _median_changes, "a pair with a prior")
     label = "people's range, {} to {} (Wang et al. 2026)".format(*HUMAN_BAND)
-    band = axes.axvspan(*HUMAN_BAND, color=PALE_ORANGE, linewidth=0, zorder=0, label=label)
+    band = axes.axvspan(*HUMAN_BAND, color=PALE_ORANGE, label=label, **_BAND)
     axes.axvline(0, color=GREY, linewidth=0.6, zorder=1)
     for position, (key, heading) in enumerate(_BINS.items(), 1):
         canvas.write_right(axes, 0, heading, position * _COLUMN + 0.1, GREY)
@@ -41,9 +43,7 @@ def magnitude(groups: Sequence[Group]) -> Figure:
 def dispersion(groups: Sequence[Group]) -> Figure:
     axes, _, handles = _strips(groups, _spreads, "an event-trait pair")
     bands = [
-        axes.axvspan(
-            band["low"], band["high"], color=colour, linewidth=0, zorder=0, label=band["source"]
-        )
+        axes.axvspan(band["low"], band["high"], color=colour, label=band["source"], **_BAND)
         for band, colour in zip(HUMAN_SD.values(), (PALE_ORANGE, PALE_GREY), strict=True)
     ]
     bands[0].set_label(f"{bands[0].get_label()}: likely the SD of levels, not of change")

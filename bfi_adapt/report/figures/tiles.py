@@ -65,14 +65,14 @@ def directions(groups: Sequence[Group]) -> Figure:
             colour, _ = _DIRECTIONS[pair["direction"]]
             _tile(axes, x, y, colour, f"{up_and_down(pair)} {marks(pair)}".strip())
     source = (
-        f"the median of {len(runs)} runs, {group.name}"
+        f"The median of {len(runs)} runs: {group.name}"
         if len(runs) > 1
         else str(run_name(runs[0].score, runs[0].name))
     )
-    axes.set_title(f"The % of personas whose trait rose/fell\n{canvas.wrapped(source, 64)}")
+    axes.set_title("The % of personas whose trait rose/fell", pad=22)
     handles = [_swatch(colour, label) for colour, label in _DIRECTIONS.values()]
     handles.append(Patch(color="none", label="↑↓ the way people move"))
-    canvas.add_legend(axes, handles, n_columns=3, below=0.05)
+    canvas.add_legend(axes, handles, n_columns=3, below=0.05, title=canvas.wrapped(source, 90))
     return canvas.figure_of(axes)
 
 
@@ -101,4 +101,4 @@ def _swatch(colour: ColorType, label: str) -> Patch:
 
 
 def _in_words(event: str) -> str:
-    return event.replace("_", " ")
+    return canvas.wrapped(event.replace("_", " "))

@@ -22,6 +22,7 @@ function sortBy(heading) {
 }
 
 function addSortButton(heading) {
+  if (heading.closest("table").tBodies.length < 2) return;
   const button = document.createElement("button");
   button.append(...heading.childNodes);
   button.addEventListener("click", () => sortBy(heading));

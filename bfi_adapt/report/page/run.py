@@ -7,7 +7,6 @@ import numpy as np
 
 from bfi_adapt.analysis.changes import Changes
 from bfi_adapt.analysis.scored_run import ScoredRun
-from bfi_adapt.report.leaderboard import beats_blind
 from bfi_adapt.report.names import TRAIT_NAMES, run_name
 from bfi_adapt.report.numbers import decimal
 from bfi_adapt.report.page.drawing import Axis, Cell, cell
@@ -15,6 +14,7 @@ from bfi_adapt.report.page.profile import Profile
 from bfi_adapt.report.page.rendering import render
 from bfi_adapt.report.score import pairs_table
 from bfi_adapt.study.inventory import RATINGS
+from bfi_adapt.study.personas import Persona
 
 Reflections = Mapping[tuple[str, str], tuple[str, bool]]
 
@@ -32,31 +32,33 @@ class _Story:
 
 
 @dataclass(frozen=True)
-class _Persona:
+class _Life:
     name: str
     factors: str
+    description: str | None
     baseline: list[str]
     stories: list[_Story]
 
 
-def run_page(run: ScoredRun, reflections: Reflections) -> str:
+def run_page(run: ScoredRun, reflections: Reflections, personas: Mapping[str, Persona]) -> str:
     name = run_name(run.score, run.name)
     return render(
         "run.html",
         title=str(name),
         name=name,
         score=run.score,
-        beats_blind=beats_blind(run.score),
         axis=Axis.holding([run.score]),
         profile=Profile.of(run),
         pairs=pairs_table(run.score.to_dict()["pairs"]),
         traits=TRAIT_NAMES,
         events=run.changes.events,
-        personas=list(_personas(run.changes, reflections)),
+        personas=list(_lives(run.changes, reflections, personas)),
     )
 
 
-def _personas(changes: Changes, reflections: Reflections) -> Iterator[_Persona]:
+def _lives(
+    changes: Changes, reflections: Reflections, personas: Mapping[str, Persona]
+) -> Iterator[_Life]:
     # Every unit's table of counts holds its persona's baseline, as the sums of its rows.
     baselines = (changes.tables.sum(axis=-1) @ np.array(RATINGS)).max(axis=1) / changes.n_items
     for row, name in enumerate(changes.personas):
@@ -66,7 +68,8 @@ def _personas(changes: Changes, reflections: Reflections) -> Iterator[_Persona]:
             if changes.is_unit[row, column]
         ]
         factors = ", ".join(filter(None, (levels[row] for levels in changes.factors.values())))
-        yield _Persona(name, factors, [decimal(level, 2) for level in baselines[row]], stories)
+        description = personas[name].description if name in personas else None
+        yield _Life(name, factors, description, [decimal(x, 2) for x in baselines[row]], stories)
 
 
 def _cells(changes: Changes, row: int, column: int) -> list[Cell]:

@@ -1,0 +1,45 @@
+"""Times `leaderboard` on 100 full runs, as a process of its own."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tables import heading, peak_megabytes, row
+
+from bfi_adapt import run
+
+N_RUNS = 100
+
+
+def write_runs(folder: Path) -> None:
+    """Simulations, each with its own seed, renamed because a simulation is never ranked."""
+    for seed in range(N_RUNS):
+        model = ("sim/noise", "sim/drift", "sim/priors")[seed % 3]
+        manifest = run(model, seed=seed, out=folder / str(seed)).path / "manifest.json"
+        manifest.write_text(manifest.read_text().replace(model, f"stand-in/{seed}"))
+
+
+def measure(name: str, *arguments: str | Path) -> None:
+    started = time.monotonic()
+    process = subprocess.Popen([sys.executable, "-m", "bfi_adapt", "leaderboard", *arguments])
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("leaderboard failed")
+    seconds = (time.monotonic() - started, usage.ru_utime + usage.ru_stime)
+    row(name, *(f"{each:.0f}" for each in (*seconds, peak_megabytes(usage))))
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        runs, output = Path(scratch, "runs"), Path(scratch, "output")
+        write_runs(runs)
+        heading(f"{N_RUNS} full runs", "Seconds", "CPU seconds", "Peak MB")
+        measure("Table", runs, "--output", output)
+        measure("Page and figures", runs, "--output", output, "--format=html", "--figures", scratch)
+
+
+if __name__ == "__main__":
+    main()

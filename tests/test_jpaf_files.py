@@ -1,0 +1,135 @@
+"""The files that users give to JPAF's experiments, and the folders that those leave."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+import bfi_adapt
+from bfi_adapt.study.jpaf.material import load_descriptions, load_questionnaire, load_scenarios
+from tests.support import DATA, ROOT, cli, cli_json, edit, refused, snapshot
+
+LOADERS = {
+    "questionnaire": load_questionnaire,
+    "descriptions": load_descriptions,
+    "scenarios": load_scenarios,
+}
+
+
+def as_json(name, encoding="utf-8"):
+    content = yaml.load((ROOT / f"configs/jpaf/{name}.yaml").read_text(), yaml.BaseLoader)
+    Path("own.json").write_text(json.dumps(content, indent="\t"), encoding, newline="\r\n")
+    return Path("own.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", LOADERS)
+def test_the_authors_json_and_our_yaml_say_the_same(name, encoding):
+    assert LOADERS[name](as_json(name, encoding)) == LOADERS[name]()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("questionnaire", '"score": "I"', '"score": "N"', "entry 1.answeroptions: expected the scores to be the two poles"),
+        ("questionnaire", '"no": "2"', '"no": 1', "entries 1 and 2 both have no 1"),
+        ("questionnaire", '"type": "B"', '"type": "A"', "two options, of type A and B"),
+        ("questionnaire", '"question"', '"qestion"', "did you mean question?"),
+        ("questionnaire", '"1",', '"1"', "line 4, column 3: this is not valid JSON"),
+        ("descriptions", '"MID"', '"HIGH"', "the key HIGH is given twice"),
+        ("descriptions", '"INTP"', '"INTX"', "INTX: unknown key"),
+        ("scenarios", '"Te"', '"ti"', "this key is given twice"),
+        ("scenarios", '"How do you find the step that fails?"', "null", "problems.entry 1: expected a valid string; found null"),
+    ],
+)  # fmt: skip
+def test_a_mistake_in_a_file_is_named(name, old, new, message):
+    edit(as_json(name), old, new)
+    command = "evolve" if name == "scenarios" else "align"
+    assert message in refused(f"jpaf {command} --model sim/noise --{name} own.json")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("align", "give a model with --model"),
+        ("evolve --model sim/noize", "did you mean sim/noise?"),
+        ("evolve --model sim/noise --ask joint", "--ask: expected 'text' or 'probability'"),
+        ("align --model sim/noise --repeats 0", "--repeats: expected greater"),
+        ("align --model sim/noise --questionnaire none.json", "none.json: No such file"),
+    ],
+)
+def test_a_mistake_in_a_flag_is_named(command, message):
+    assert message in refused(f"jpaf {command}")
+
+
+@pytest.fixture
+def stored():
+    for name in ("align", "evolve"):
+        shutil.copytree(DATA / f"jpaf-{name}-1", name)
+
+
+def test_format_1_opens_and_continues(stored):
+    dimensions = cli_json("score align")["dimensions"]
+    figures = [(each["dag"], each["dar"]) for each in dimensions]
+    assert figures == [(0, 0), (-25, 50), (-25, 50), (50, 50)]
+    before = snapshot("align")
+    cli("jpaf align --model sim/noise --pilot --shard 1/8 --out align")
+    assert snapshot("align") == before
+    cli("jpaf align --model sim/noise --pilot --shard 2/8 --out align")
+    assert cli_json("score align")["n_answers"] == 64
+
+    score = cli_json("score evolve")
+    assert {case["end_type"] for case in score["cases"]} == {"INTP", "ENTP", "ENTJ", "ESTP", "INFP"}
+    assert (score["overall"]["psa"], score["reflections"]["approved"]) == (100, 5)
+    assert " 0 " in cli("jpaf evolve --model sim/priors --pilot --out evolve --dry-run").stdout
+
+
+def test_score_writes_every_format_and_the_plots(stored):
+    assert cli("score align --format csv").stdout.startswith("model,labels,dimension,n_types,")
+    for form in ("markdown", "latex", "html"):
+        assert "simulation" in cli(f"score evolve --format {form}").stdout
+    cli("score evolve --figures plots")
+    assert {path.name for path in Path("plots").iterdir()} == {
+        "weights-INTP.pdf",
+        "weights-INTP.png",
+    }
+    assert "belongs to the run" in refused("score align --output align/answers.csv")
+    assert "has none" in refused("score align --figures more")
+    assert "takes only --format" in refused("score align --priors released")
+
+
+@pytest.mark.parametrize(
+    ("command", "maker"),
+    [
+        ("run --model sim/noise --pilot --out align", "jpaf align"),
+        ("jpaf evolve --model sim/noise --out align", "jpaf align"),
+        ("jpaf align --model sim/noise --out evolve", "jpaf evolve"),
+        ("jpaf align --model sim/priors --out bfi", "run"),
+        ("compare bfi evolve", "jpaf evolve"),
+        ("export align", "jpaf align"),
+    ],
+)
+def test_a_folder_of_another_kind_is_refused(stored, command, maker):
+    shutil.copytree(DATA / "format-1", "bfi")
+    assert f"was made by `bfi-adapt {maker}`" in refused(command)
+
+
+def test_load_names_the_kind(stored):
+    with pytest.raises(bfi_adapt.BfiAdaptError, match="jpaf align"):
+        bfi_adapt.load("align")
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "message"),
+    [
+        ("align/answers.csv", ",ok,", ",empty,", "line 2 is damaged"),
+        ("align/answers.csv", "ENFJ,baseline,2,", "ENFJ,baseline,1,", "line 3 repeats ENFJ baseline 1 1"),
+        ("align/manifest.json", '"format": 1', '"format": 2', "needs a newer bfi-adapt"),
+        ("evolve/cases.jsonl", '"Ti": 0.47', '"Tx": 0.47', "line 1 is damaged: start_weights"),
+    ],
+)  # fmt: skip
+def test_damage_is_named(stored, path, old, new, message):
+    edit(path, old, new)
+    assert message in refused(f"score {Path(path).parent}")
