@@ -6,44 +6,80 @@ PYTHON ?= $(shell for p in $(CANDIDATES); do \
 	if $$p -c '$(IS_RECENT)' 2>/dev/null; then echo $$p; break; fi; done)
 
 BIN := .venv/bin
-INSTALLED := .venv/.installed
 # The pins were made for Python 3.11.
 PINS := import sys; print("-c constraints.txt" if sys.version_info[:2] == (3, 11) else "")
-
-PILOT := scratch/smollm2-360m-pilot
-
+INSTALL := $(BIN)/python -m pip install --quiet $$($(BIN)/python -c '$(PINS)')
+# Scoring and hosted models need no torch, which can be several GB.
+CORE := .venv/.core-installed
+EVERYTHING := .venv/.installed
 PEERS := benchmarks/.venv
 
-.PHONY: run test check bench install
+PILOT := scratch/smollm2-360m-pilot
+LEADERBOARD := $(BIN)/bfi-adapt leaderboard results
+AS_MARKDOWN := $(LEADERBOARD) --format markdown --output results/LEADERBOARD.md
+AS_PAGE := $(LEADERBOARD) --format html --output results/index.html
 
-run: $(INSTALLED)
+.PHONY: run test check bench install docs leaderboard rescore sweep push-leaderboard
+
+run: $(EVERYTHING)
 	$(BIN)/bfi-adapt run --model hf/HuggingFaceTB/SmolLM2-360M-Instruct \
 		--ask probability --max-tokens 80 --pilot \
 		--events promotion,unemployment,new_relationship,chronic_illness --out $(PILOT)
 	$(BIN)/bfi-adapt score $(PILOT)
 
-test: $(INSTALLED)
-	$(BIN)/pytest
+test: $(EVERYTHING)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-check: $(INSTALLED)
+check: $(EVERYTHING)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(AS_MARKDOWN) --check
+	$(AS_PAGE) --check
 
-bench: $(INSTALLED) $(PEERS)/.installed
+bench: $(EVERYTHING) $(PEERS)/.installed
 	$(BIN)/python benchmarks/calls.py $(PEERS)/bin/python
+	$(BIN)/python benchmarks/local.py $(PEERS)/bin/python
+	$(BIN)/python benchmarks/precision.py
 	$(BIN)/python benchmarks/scoring.py
+	$(BIN)/python benchmarks/leaderboard.py
 	$(BIN)/python benchmarks/calibration.py
 
-install: $(INSTALLED)
+install: $(EVERYTHING)
 
-$(INSTALLED): pyproject.toml constraints.txt
+docs: $(CORE)
+	$(BIN)/python docs/commands.py > docs/commands.md
+
+# site/ is what gets published. It holds nothing that was submitted, only what is made from it.
+leaderboard: $(CORE)
+	$(AS_MARKDOWN)
+	$(AS_PAGE) --figures site/figures
+	cp site/figures/ranking.png results/
+	cp results/index.html site/
+
+rescore: $(CORE)
+	@$(BIN)/bfi-adapt leaderboard "$${RUNS:-results}" --format markdown
+
+sweep: $(CORE)
+	$(BIN)/bfi-adapt run --config "$${SWEEP:?name a sweep file}" --out results \
+		--max-cost "$${MAX_COST:?set a cap in USD}"
+
+push-leaderboard:
+	git diff --quiet results || { git commit --message "Refresh the leaderboard" results && git push; }
+
+$(BIN)/pip:
 	@"$(PYTHON)" -c '$(IS_RECENT)' 2>/dev/null || \
 		{ echo "Python 3.11 or later is needed. Name one with: make PYTHON=/path/to/python"; exit 2; }
-	test -x $(BIN)/pip || "$(PYTHON)" -m venv .venv
-	$(BIN)/python -m pip install --quiet $$($(BIN)/python -c '$(PINS)') -e ".[local,cluster,dev]"
+	"$(PYTHON)" -m venv .venv
+
+$(CORE): pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e .
 	touch $@
+
+$(EVERYTHING): pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e ".[local,cluster,dev]"
+	touch $@ $(CORE)
 
 # The tools that we measure beside have an environment of their own.
 $(PEERS)/.installed: benchmarks/peers/requirements.txt

@@ -44,7 +44,7 @@ def sample_warnings(
         )
     n_personas, has_moves = len(changes.personas), (changes.matches | changes.mismatches).any()
     if n_personas < _FEW_PERSONAS and not (coverage.label and coverage.lacks_personas):
-        yield "Noise scores higher with fewer personas, so this is not comparable with a run of 100."
+        yield "Noise scores higher with fewer personas: do not compare this with a run of 100."
     if n_personas == 1:
         yield "With one persona there are no intervals and no spread."
     elif has_moves and not intervals["match_rate"]:
