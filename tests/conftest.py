@@ -1,8 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
+import bfi_adapt
+from bfi_adapt.models.chat import Request
+from bfi_adapt.simulation import SimulatedBackend
 from bfi_adapt.study.study import load_study
 from tests.server import ModelServer
 from tests.support import KEY, cli
@@ -68,3 +72,32 @@ def reference_data():
     if "BFI_ADAPT_REFERENCE_DATA" not in os.environ:
         pytest.skip("BFI_ADAPT_REFERENCE_DATA is not set")
     return Path(os.environ["BFI_ADAPT_REFERENCE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def made(tmp_path_factory, study):
+    """Runs of stand-in models, as functions, so that they count as measured."""
+    folder = tmp_path_factory.mktemp("results")
+
+    def run(name, out, **options):
+        backend = SimulatedBackend(f"sim/{name}", study, "joint", 0)
+
+        async def chat(messages, **settings):
+            return (await backend.complete(Request(messages, **settings), 0)).reply
+
+        chat.__name__ = name
+        bfi_adapt.run(chat, out=folder / out, **options)
+
+    run("noise", "a-noisy")
+    run("priors", "b-human")
+    run("drift", "c-pilot", pilot=True)
+    run("priors", "d-short", max_tokens=300)
+    bfi_adapt.run("sim/priors", out=folder / "e-simulated")
+    bfi_adapt.run("sim/priors", out=folder / "f-item", ask="item", pilot=True, events="marriage")
+    return folder
+
+
+@pytest.fixture
+def results(made, private_place):
+    """Those runs in ./results, as a clone has them."""
+    shutil.copytree(made, "results", ignore=shutil.ignore_patterns("calls"))

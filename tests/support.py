@@ -1,11 +1,14 @@
 import csv
 import json
+import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 from bfi_adapt.cli.app import app
@@ -26,6 +29,15 @@ def start(command, **options):
     arguments = [sys.executable, "-m", "bfi_adapt", *shlex.split(command)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(arguments, **pipes, **options)
+
+
+def program(name):
+    """Where an outside program is. Without it a test skips, unless all are required."""
+    path = shutil.which(name)
+    if not path and not os.environ.get("BFI_ADAPT_REQUIRE_PROGRAMS"):
+        pytest.skip(f"{name} is not installed")
+    assert path, f"{name} is not installed"
+    return path
 
 
 def wait_until(condition):

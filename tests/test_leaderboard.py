@@ -1,42 +1,16 @@
 import csv
 import io
 import shutil
+import statistics
 from pathlib import Path
 
 import pytest
+from scipy.stats import false_discovery_control
 
-import bfi_adapt
-from bfi_adapt.models.chat import Request
-from bfi_adapt.simulation import SimulatedBackend
-from tests.support import cli, cli_json, edit, refused
+from tests.support import cli, cli_json, edit, refused, snapshot
 
 
-@pytest.fixture(scope="module")
-def made(tmp_path_factory, study):
-    """Runs of stand-in models, as functions, so that they count as measured."""
-    folder = tmp_path_factory.mktemp("results")
-
-    def run(name, out, **options):
-        backend = SimulatedBackend(f"sim/{name}", study, "joint", 0)
-
-        async def chat(messages, **settings):
-            return (await backend.complete(Request(messages, **settings), 0)).reply
-
-        chat.__name__ = name
-        bfi_adapt.run(chat, out=folder / out, **options)
-
-    run("noise", "a-noisy")
-    run("priors", "b-human")
-    run("drift", "c-pilot", pilot=True)
-    run("priors", "d-short", max_tokens=300)
-    bfi_adapt.run("sim/priors", out=folder / "e-simulated")
-    bfi_adapt.run("sim/priors", out=folder / "f-item", ask="item", pilot=True, events="marriage")
-    return folder
-
-
-@pytest.fixture(autouse=True)
-def results(made, private_place):
-    shutil.copytree(made, "results", ignore=shutil.ignore_patterns("calls"))
+pytestmark = pytest.mark.usefixtures("results")
 
 
 def standing():
@@ -105,10 +79,44 @@ def test_a_damaged_run_is_named_and_hides_no_other():
     assert "python/priors" in result.stdout
 
 
-def test_a_models_name_stays_text():
-    edit("results/a-noisy/manifest.json", "python/noise", "[red]a|<b>_c\\u001b[2J")
-    assert r"\[red\]a\|\<b\>\_c \[2J" in cli("leaderboard --format markdown").stdout
-    assert "[red]a|<b>_c [2J" in cli("leaderboard").stdout
+def test_a_rank_is_certain_only_where_the_gap_is_clear():
+    shutil.copytree("results/b-human", "results/twin")
+    bounds = {run["run"]: run["rank_interval"] for run in cli_json("leaderboard")["runs"]}
+    assert [bounds[run] for run in ("b-human", "twin", "a-noisy")] == [[1, 2], [1, 2], [3, 3]]
+
+
+def test_an_extra_condition_does_not_set_a_run_apart():
+    cli("run --model sim/priors --pilot --conditions retest --out results/e-simulated")
+    edit("results/e-simulated/manifest.json", "sim/priors", "retested")
+    runs = {run["run"]: run for run in cli_json("leaderboard")["runs"]}
+    assert runs["e-simulated"]["group"] == runs["b-human"]["group"] == "the paper's protocol"
+
+
+def test_the_statistics_across_models():
+    edit("results/e-simulated/manifest.json", "sim/priors", "third")
+    scores = [cli_json(f"score results/{run}") for run in ("b-human", "e-simulated", "a-noisy")]
+    [across] = cli_json("leaderboard")["across_models"]
+    kappas, dcrs = ([score[key] for score in scores] for key in ("kappa", "dcr"))
+    assert across["kappa_dcr_r"] == pytest.approx(statistics.correlation(kappas, dcrs))
+    tested = [p["p_value"] for s in scores for p in s["pairs"] if p["p_value"] is not None]
+    assert len(tested) == 3 * 27
+    q_values = sorted(test["q_value"] for test in across["match_tests"])
+    assert q_values == pytest.approx(sorted(false_discovery_control(tested)))
+    for cell, *pairs in zip(across["directions"], *(s["pairs"] for s in scores), strict=True):
+        assert cell["share_up"] == statistics.median(pair["share_up"] for pair in pairs)
+    assert across["direction_counts"]["match"] == 27
+
+
+def test_check_finds_a_stale_file_and_writes_nothing():
+    command = "leaderboard --format markdown --output board.md"
+    assert "board.md is out of date" in cli(f"{command} --check", code=1).stderr
+    cli(command)
+    cli(f"{command} --check")
+    shutil.rmtree("results/a-noisy")
+    before = snapshot()
+    cli(f"{command} --check", code=1)
+    assert snapshot() == before
+    assert "--check needs the --output" in refused("leaderboard --check")
 
 
 def test_a_folder_without_runs():

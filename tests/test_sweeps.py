@@ -200,3 +200,17 @@ def test_a_sweep_on_two_dask_workers_survives_the_loss_of_one(server, cluster):
     result = cli(f"{command} --scheduler {address} --max-cost 1", code=3)
     assert states(result) == {"server-a": "unfinished", "server-b": "refused"}
     assert 0.9 < biller.total <= 1
+
+
+def test_an_entry_may_be_merged_from_others():
+    Path("sweep.yaml").write_text(
+        "models:\n"
+        "  - &small {name: a, model: sim/noise, pilot: true, events: marriage}\n"
+        "  - &other {name: b, model: sim/drift, pilot: true, events: divorce, seed: 3}\n"
+        "  - {<<: [*small, *other], name: c}\n"
+    )
+    cli("run --config sweep.yaml")
+    cli("run --model sim/noise --pilot --events marriage --seed 3 --out run")
+    assert ratings_file("results/c") == ratings_file("run")
+    Path("sweep.yaml").write_text("models:\n  - {<<: small}\n")
+    assert "line 2: expected a mapping" in refused("run --config sweep.yaml")

@@ -63,7 +63,15 @@ class _TextLoader(yaml.BaseLoader):
                     problem=f"the key {key.value} is given twice", problem_mark=key.start_mark
                 )
             seen.add(key.value)
-        return mapping
+        return self._merged(node) | {key: value for key, value in mapping.items() if key != "<<"}
+
+    def _merged(self, node: yaml.MappingNode) -> dict[Any, Any]:
+        """What `<<: *name` brings in. Of a list of names, the first prevails."""
+        merged: dict[Any, Any] = {}
+        for value in (value for key, value in node.value if key.value == "<<"):
+            for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                merged = self.construct_mapping(source) | merged
+        return merged
 
 
 def read_yaml(path: Path, model: type[Model]) -> Model:
