@@ -9,7 +9,6 @@ from scipy.stats import false_discovery_control
 
 from tests.support import cli, cli_json, edit, refused, snapshot
 
-
 pytestmark = pytest.mark.usefixtures("results")
 
 

@@ -80,13 +80,13 @@ def test_the_statements_are_the_bfi44s(study, reference_data):
 def test_a_copy_with_a_twelfth_event_runs_and_scores(own_study):
     with (own_study / "events.yaml").open("a") as file:
         file.write("  moving:\n    notification: You moved.\n    reflection: Well?\n")
-        file.write('    priors: {O: "+", n: Down}\n')
+        file.write('    priors: {O: "+", n: Down, E: -1}\n')
     cli("run --model sim/priors --study mine/study.yaml --pilot")
     score = cli_json("score results/sim-priors_mine")
     assert (score["n_units"], len(score["pairs"])) == (120, 60)
     assert score["labels"] == ["simulation", "study mine", "pilot"]
     moving = {pair["trait"]: pair for pair in score["pairs"] if pair["event"] == "moving"}
-    assert [moving[trait]["prior"] for trait in "EACNO"] == [0, 0, 0, -1, 1]
+    assert [moving[trait]["prior"] for trait in "EACNO"] == [-1, 0, 0, -1, 1]
     assert moving["O"]["score"] > 0.3
 
 

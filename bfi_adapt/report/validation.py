@@ -58,7 +58,7 @@ def validation_blocks(score: Score) -> Iterator[Note | Table]:
 
     lines = [[check.capitalize(), sentence] for check, sentence in validation["outcomes"].items()]
     if "decision_n" in validation:
-        lines.append(["Decision n", f"{validation['decision_n']:,} units changed on both"])
+        lines.append(["Decision n", f"{validation['decision_n']:,} traits changed on both"])
     if gaps := validation.get("decision_gap"):
         by_form = ", ".join(f"{decimal(gap, 2, '+')} on form {form}" for form, gap in gaps.items())
         lines.append(["Choice gap", f"high less low personas, of 2 choices: {by_form}"])

@@ -6,8 +6,8 @@ from pydantic import BeforeValidator, Field, field_validator
 
 from bfi_adapt.study.fields import Name, Section, Text, Trait, TraitLetter, mistake
 
-# The paper's tables use signs, so users who copy them may too.
-_WORD_FOR_SIGN = {"+": "up", "-": "down", "?": "depends"}
+# The paper's tables use signs and our JSON numbers, so users who copy either may too.
+_WORD_FOR_SIGN = {"+": "up", "1": "up", "+1": "up", "-": "down", "-1": "down", "?": "depends"}
 
 Direction = Annotated[
     Literal["up", "down", "depends"],

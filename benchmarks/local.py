@@ -1,0 +1,133 @@
+"""Times one sheet on hf/, beside 44 separate passes and lm-evaluation-harness.
+
+Usage: python benchmarks/local.py PEERS_PYTHON. docs/performance.md has the method.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+import timeit
+from functools import partial
+from pathlib import Path
+
+import torch
+from tables import heading, row
+from workload import CAPACITY, MODEL, OPTIONS, STUDY, SYSTEMS, reflect, sheet, told
+
+from bfi_adapt.models.chat import Request
+from bfi_adapt.models.local.checkpoint import Checkpoint
+from bfi_adapt.models.local.cpu_kernels import speed_up_linear_layers
+from bfi_adapt.models.local.engine import Engine
+from bfi_adapt.models.local.probabilities import OptionReader
+
+ROUNDS = 5
+PEER_BATCH_SIZES = (1, 8, 44)
+TOLERANCE = 1e-4
+
+
+class Bench:
+    def __init__(self) -> None:
+        self.tuned, self.plain = Checkpoint(MODEL, "float32"), Checkpoint(MODEL, "float32")
+        layers = [m for m in self.plain.model.modules() if isinstance(m, torch.nn.Linear)]
+        self.head_flops = 2 * self.plain.model.lm_head.weight.numel()
+        self.token_flops = 2 * sum(layer.weight.numel() for layer in layers) - self.head_flops
+        self.limit = matrix_multiply_limit()
+
+    def report(self, name: str, seconds: float, n_tokens: int, n_read: int = 44) -> None:
+        """Only the weights' multiplications count as work, and only for logits that are read."""
+        share = (n_tokens * self.token_flops + n_read * self.head_flops) / seconds / self.limit
+        row(name, f"{seconds:.2f}", f"{n_tokens:,}", f"{n_tokens / seconds:.0f}", f"{share:.0%}")
+
+    def ours(self, name: str, engines: list[Engine], sheets: list[list[Request]]) -> list[float]:
+        """Reports the round of median length, and returns the first's chances."""
+        rounds = []
+        for engine, requests in zip(engines, sheets, strict=True):
+            before, started = engine.tokens_computed, time.perf_counter()
+            completions = OptionReader(engine, OPTIONS).read(requests)
+            seconds, n_tokens = time.perf_counter() - started, engine.tokens_computed - before
+            rounds.append((seconds, n_tokens, [c.reply.probabilities for c in completions]))
+        self.report(name, *statistics.median_low(each[:2] for each in rounds))
+        return [chances[OPTIONS[0]] for chances in rounds[0][2]]
+
+    def separately(self, prompts: list[list[int]]) -> list[float]:
+        """transformers as it comes."""
+        started = time.perf_counter()
+        with torch.inference_mode():
+            outputs = [
+                self.plain.model(torch.tensor([p]), logits_to_keep=1).logits for p in prompts
+            ]
+        self.report("44 separate passes", time.perf_counter() - started, sum(map(len, prompts)))
+        yes = {
+            self.first_token(space + word) for word in ("Yes", "yes", "YES") for space in ("", " ")
+        }
+        return torch.cat(outputs)[:, 0].softmax(-1)[:, list(yes - {None})].sum(-1).tolist()
+
+    def first_token(self, word: str) -> int | None:
+        token, *more = self.plain.tokenizer.encode(word, add_special_tokens=False)
+        return None if more else token
+
+    def lm_eval(self, prompts: list[list[int]]) -> None:
+        texts = [self.plain.tokenizer.decode(prompt) for prompt in prompts]
+        job = {"model": MODEL, "prompts": texts, "options": OPTIONS, "sizes": PEER_BATCH_SIZES}
+        command = [sys.argv[1], Path(__file__).parent / "peers" / "lm_eval_sheet.py"]
+        output = subprocess.check_output(command, input=json.dumps(job), text=True)
+        for size, seconds in json.loads(output.splitlines()[-1]).items():
+            self.report(f"lm-evaluation-harness, batch {size}", seconds, sum(map(len, prompts)))
+
+    def compare(self, requests: list[Request]) -> float:
+        """Returns the largest difference between our chances of Yes and the plain ones."""
+        fresh = [Engine(self.tuned, CAPACITY) for _ in range(ROUNDS)]
+        ours = self.ours("bfi-adapt, nothing cached", fresh, [requests] * ROUNDS)
+        prompts = [self.plain.encode(request.messages, 1) for request in requests]
+        plain = self.separately(prompts)
+        self.lm_eval(prompts)
+        return max(abs(one - other) for one, other in zip(ours, plain, strict=True))
+
+
+def matrix_multiply_limit() -> float:
+    """FLOP/s in float32: the best that either of torch's kernels reaches, at any of these sizes."""
+    rates = []
+    for size in (512, 1024, 2048, 4096):
+        model = torch.nn.Sequential(torch.nn.Linear(size, size, bias=False))
+        model.device, rows = torch.device("cpu"), torch.randn(size, size)
+        for _ in ("as it comes", "packed"):
+            with torch.inference_mode():
+                times = timeit.repeat(partial(model, rows), repeat=6, number=4096 // size)
+            rates.append(2 * size**3 * (4096 // size) / statistics.median(times))
+            speed_up_linear_layers(model)
+    return max(rates)
+
+
+def main() -> None:
+    bench = Bench()
+    print(
+        f"\n{torch.get_num_threads()} threads; matrix-multiply limit {bench.limit / 1e9:.0f} GFLOP/s"
+    )
+    columns = ("Seconds", "Tokens computed", "Tokens/s", "Of the limit")
+
+    heading("Reflections", *columns)
+    engine = Engine(bench.tuned, CAPACITY)
+    openings = [told(system, event) for system in SYSTEMS[:4] for event in STUDY.events][:40]
+    before, started = engine.tokens_computed, time.perf_counter()
+    contexts = reflect(engine, openings)
+    seconds, n_tokens = time.perf_counter() - started, engine.tokens_computed - before
+    bench.report("40 in a batch", seconds, n_tokens, n_read=0)
+
+    heading("A sheet after an event", *columns)
+    sheets = [sheet(context) for context in contexts[:ROUNDS]]
+    bench.ours("bfi-adapt, after its reflection", [engine] * ROUNDS, sheets)
+    differences = [bench.compare(sheets[0])]
+    heading("A baseline sheet", *columns)
+    differences.append(bench.compare(sheet(SYSTEMS[0])))
+
+    print(
+        f"\nThe chances of Yes differ from the separate passes' by at most {max(differences):.1e}"
+    )
+    if max(differences) > TOLERANCE:
+        sys.exit(f"That is over {TOLERANCE}")
+
+
+if __name__ == "__main__":
+    main()

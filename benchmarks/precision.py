@@ -1,0 +1,35 @@
+"""Counts the ratings that each lower precision changes, given the same conversations."""
+
+import time
+
+import numpy as np
+from tables import heading, row
+from workload import CAPACITY, MODEL, OPTIONS, STUDY, SYSTEMS, reflect, sheet, told
+
+from bfi_adapt.models.local.checkpoint import Checkpoint
+from bfi_adapt.models.local.engine import Engine
+from bfi_adapt.models.local.probabilities import OptionReader
+from bfi_adapt.protocol.replies import probability_rating
+
+
+def main() -> None:
+    # One persona of each type, each with another event.
+    openings = [
+        told(system, event) for system, event in zip(SYSTEMS[::11], STUDY.events, strict=False)
+    ]
+    contexts = reflect(Engine(Checkpoint(MODEL, "float32"), CAPACITY), openings)
+    ratings = {}
+    heading("`--precision`", "Seconds a sheet", "Ratings changed", "By at most")
+    for precision in ("float32", "bfloat16", "float16"):
+        reader = OptionReader(Engine(Checkpoint(MODEL, precision), CAPACITY), OPTIONS)
+        started = time.perf_counter()
+        replies = [each.reply for context in contexts for each in reader.read(sheet(context))]
+        seconds = (time.perf_counter() - started) / len(contexts)
+        ratings[precision] = np.array([probability_rating(reply, OPTIONS) for reply in replies])
+        steps = abs(ratings[precision] - ratings["float32"])
+        changed = f"{np.count_nonzero(steps)} of {len(steps)} ({np.mean(steps > 0):.1%})"
+        row(f"`{precision}`", f"{seconds:.1f}", changed, steps.max())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""What the benchmarks of hf/ ask: the grid's own prompts, as `make run` sends them."""
+
+from bfi_adapt.models.chat import Message, Request
+from bfi_adapt.models.local.engine import Engine
+from bfi_adapt.models.local.generation import Draft, add_a_token
+from bfi_adapt.study.study import default_study
+
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+CAPACITY = 25_600
+STUDY = default_study()
+OPTIONS = STUDY.prompts.options("probability")
+SYSTEMS = [[{"role": "system", "content": each.system_prompt}] for each in STUDY.personas.values()]
+
+
+def told(system: list[Message], event: str) -> list[Message]:
+    return [*system, {"role": "user", "content": STUDY.events[event].prompt}]
+
+
+def reflect(engine: Engine, openings: list[list[Message]]) -> list[list[Message]]:
+    """Each conversation, with its reflection of up to 80 tokens."""
+    drafts = [
+        Draft(engine.checkpoint, Request(messages, 0.7, 80), seed)
+        for seed, messages in enumerate(openings)
+    ]
+    while unfinished := [draft for draft in drafts if draft.room]:
+        add_a_token(engine, unfinished)
+    return [
+        [*messages, {"role": "assistant", "content": draft.completion().reply.text}]
+        for messages, draft in zip(openings, drafts, strict=True)
+    ]
+
+
+def sheet(context: list[Message]) -> list[Request]:
+    return [
+        Request([*context, {"role": "user", "content": question}], 0, 1, OPTIONS)
+        for question in STUDY.prompts.questions("probability", STUDY.inventory)
+    ]

@@ -1,0 +1,69 @@
+"""The manual's commands and examples work as they are written."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import KEY, ROOT, cli, edit
+
+PAGES = [ROOT / "README.md", ROOT / "results/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def commands(page):
+    """Those that need a download or a cluster are left to the tests of hf/ and of sweeps."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [
+        shlex.join(shlex.split(line.replace("$SLURM_ARRAY_TASK_ID", "1"), comments=True)[1:])
+        for line in lines
+        if line.startswith("bfi-adapt ") and not re.search("hf/|--scheduler|results/sweep", line)
+    ]
+
+
+@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
+def test_the_commands(page, server, monkeypatch):
+    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    shutil.copytree(ROOT / "configs", "configs")
+    shutil.copy("configs/sweep-demo.yaml", "sweep.yaml")
+    for path in ("sweep.yaml", "configs/sweep-demo.yaml"):
+        Path(path).write_text(Path(path).read_text().replace("seed: 1", "pilot: true"))
+    edit("sweep.yaml", "out: ../", "out: ")
+    for example in blocks(page, "python"):
+        if example.startswith("class Diarist"):
+            Path("diarist.py").write_text(example)
+    for model in ("priors", "drift"):
+        cli(f"run --model sim/{model} --pilot")
+    for command in commands(page):
+        is_hosted = re.search("--model (?!sim/)", command)
+        cli(command + f" --api-base {server.url} --pilot --events marriage" * bool(is_hosted))
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/python.md"])
+def test_the_python_examples(name, capsys):
+    [example] = blocks(ROOT / name, "python")
+    exec(example, {})
+    assert re.match(r"\d\.\d+", capsys.readouterr().out)
+
+
+def test_the_command_reference_is_current():
+    written = subprocess.check_output([sys.executable, ROOT / "docs/commands.py"], text=True)
+    assert written == (ROOT / "docs/commands.md").read_text(), "run make docs"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

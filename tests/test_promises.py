@@ -1,0 +1,126 @@
+"""What a release offered stays: its names, flags and keys, and the runs that it stored."""
+
+import dataclasses
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+import bfi_adapt
+from bfi_adapt.api.running import RunOptions
+from bfi_adapt.cli.app import app
+from tests.support import DATA, cli, cli_json, read_json
+
+STORED = ("format-1", "suite-1", "jpaf-align-1", "jpaf-evolve-1")
+
+
+def python_names(thing, path):
+    yield path
+    if inspect.ismodule(thing):
+        members = thing.__all__
+    elif inspect.isclass(thing):
+        members = [name for name in vars(thing) if not name.startswith("_")]
+        if dataclasses.is_dataclass(thing):
+            fields = [each.name for each in dataclasses.fields(thing) if each.name[0] != "_"]
+            yield from (f"{path}.{name}" for name in fields)
+        elif inspect.isfunction(vars(thing).get("__init__")):
+            yield from parameters(thing, path)
+    else:
+        members = []
+        if callable(thing):
+            yield from parameters(thing, path)
+    for name in members:
+        yield from python_names(getattr(thing, name), f"{path}.{name}")
+
+
+def parameters(function, path):
+    for name, each in inspect.signature(function).parameters.items():
+        if name != "self" and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
+            yield f"{path}({name})"
+
+
+def flags(command, path):
+    yield path
+    yield from (f"{path} {flag}" for each in command.params for flag in each.opts if flag[0] == "-")
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from flags(inner, f"{path} {name}")
+
+
+def keys(content, path):
+    """Traits and events are data, so they stand as `*`."""
+    if isinstance(content, list):
+        for each in content:
+            yield from keys(each, f"{path}[]")
+    elif isinstance(content, dict):
+        for key, value in content.items():
+            inner = f"{path}.{'*' if key[0].isupper() or path.endswith('_by_event') else key}"
+            yield inner
+            yield from keys(value, inner)
+
+
+def offered():
+    yield from python_names(bfi_adapt, "bfi_adapt")
+    yield from (f"bfi_adapt.run({name})" for name in RunOptions.__annotations__)
+    yield from flags(get_command(app), "bfi-adapt")
+    cli("run --model sim/priors --pilot --conditions all --repeats 2 --out suite")
+    shutil.copytree(DATA / "suite-1", "agent")
+    commands = {
+        "personas": ["personas"],
+        "score": ["score suite", "score agent", "score results/b-human"],
+        "compare": ["compare results/a-noisy results/b-human"],
+        "leaderboard": ["leaderboard"],
+        "align": [f"score {DATA}/jpaf-align-1"],
+        "evolve": [f"score {DATA}/jpaf-evolve-1"],
+    }
+    for name, variants in commands.items():
+        for command in variants:
+            yield from keys(cli_json(command), f"json {name}")
+        yield from columns(f"{variants[0]} --format csv", name)
+    yield from columns("score suite --pairs --format csv", "pairs")
+    yield from columns("export suite", "export")
+
+
+def columns(command, name):
+    return [f"csv {name}.{column}" for column in cli(command).stdout.splitlines()[0].split(",")]
+
+
+def test_the_public_names_flags_and_keys_are_those_listed(results):
+    found, listed = set(offered()), set((DATA / "public.txt").read_text().splitlines())
+    Path("public.txt").write_text("".join(f"{line}\n" for line in sorted(found)))
+    assert not listed - found, "A release offered these, so they must stay"
+    assert not found - listed, f"To promise these for good, copy {Path('public.txt').resolve()}"
+
+
+def assert_holds(found, expected):
+    """Keys may have been added since, and sentences reworded."""
+    if isinstance(expected, dict):
+        for key in expected.keys() - {"warnings", "verdict", "outcomes", "source"}:
+            assert_holds(found[key], expected[key])
+    elif isinstance(expected, list):
+        for one, other in zip(found, expected, strict=True):
+            assert_holds(one, other)
+    else:
+        assert found == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_a_stored_run_keeps_its_score(name):
+    assert_holds(cli_json(f"score {DATA / name}"), read_json(DATA / f"{name}.expected.json"))
+
+
+def test_a_stored_run_of_an_agent_and_the_suite_grows_and_loses_nothing():
+    shutil.copytree(DATA / "suite-1", "run")
+    study = read_json("run/manifest.json")["study"]
+    cli("init mine")
+    for part, file in (("factors", "personas"), ("events", "events")):
+        content = {"events": study[part]} if part == "events" else study[part]
+        Path(f"mine/{file}.yaml").write_text(json.dumps(content))
+    agent = "--agent drift --agent-option dampening=0.25 --turns 3"
+    cli(f"run --model sim/priors --study mine {agent} --conditions all --repeats 3 --out run")
+    for name in ("ratings.csv", "decisions.csv", "reflections.jsonl", "trajectories.jsonl"):
+        before, after = (Path(f, name).read_text().splitlines() for f in (DATA / "suite-1", "run"))
+        assert set(before) <= set(after)
+    assert len(cli_json("score run")["repeats"]) == 3
