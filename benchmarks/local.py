@@ -102,9 +102,8 @@ def matrix_multiply_limit() -> float:
 
 def main() -> None:
     bench = Bench()
-    print(
-        f"\n{torch.get_num_threads()} threads; matrix-multiply limit {bench.limit / 1e9:.0f} GFLOP/s"
-    )
+    limit = f"{bench.limit / 1e9:.0f} GFLOP/s"
+    print(f"\n{torch.get_num_threads()} threads; the matrix-multiply limit is {limit}")
     columns = ("Seconds", "Tokens computed", "Tokens/s", "Of the limit")
 
     heading("Reflections", *columns)

@@ -12,7 +12,7 @@ from typer.main import get_command
 import bfi_adapt
 from bfi_adapt.api.running import RunOptions
 from bfi_adapt.cli.app import app
-from tests.support import DATA, cli, cli_json, read_json
+from tests.support import DATA, assert_includes, cli, cli_json, read_json
 
 STORED = ("format-1", "suite-1", "jpaf-align-1", "jpaf-evolve-1")
 
@@ -94,21 +94,9 @@ def test_the_public_names_flags_and_keys_are_those_listed(results):
     assert not found - listed, f"To promise these for good, copy {Path('public.txt').resolve()}"
 
 
-def assert_holds(found, expected):
-    """Keys may have been added since, and sentences reworded."""
-    if isinstance(expected, dict):
-        for key in expected.keys() - {"warnings", "verdict", "outcomes", "source"}:
-            assert_holds(found[key], expected[key])
-    elif isinstance(expected, list):
-        for one, other in zip(found, expected, strict=True):
-            assert_holds(one, other)
-    else:
-        assert found == pytest.approx(expected, abs=1e-9)
-
-
 @pytest.mark.parametrize("name", STORED)
 def test_a_stored_run_keeps_its_score(name):
-    assert_holds(cli_json(f"score {DATA / name}"), read_json(DATA / f"{name}.expected.json"))
+    assert_includes(cli_json(f"score {DATA / name}"), read_json(DATA / f"{name}.expected.json"))
 
 
 def test_a_stored_run_of_an_agent_and_the_suite_grows_and_loses_nothing():

@@ -13,7 +13,7 @@ from scipy.stats import binomtest, spearmanr
 import bfi_adapt
 from bfi_adapt.analysis.validation.conditions import Measured
 from bfi_adapt.analysis.validation.statistics import statistics_of
-from tests.support import DATA, cli, cli_json, edit, read_json, refused
+from tests.support import DATA, assert_includes, cli, cli_json, edit, read_json, refused
 from tests.test_diagnostics import sheet
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -27,17 +27,6 @@ def write(sheets, path="ratings.csv"):
     with Path(path).open("w", newline="") as file:
         csv.writer(file).writerows([header, *([*key, *ratings] for key, ratings in sheets.items())])
     return path
-
-
-def assert_includes(ours, theirs):
-    if isinstance(theirs, dict):
-        for key in theirs:
-            assert_includes(ours[key], theirs[key])
-    elif isinstance(theirs, list):
-        for one, other in zip(ours, theirs, strict=True):
-            assert_includes(one, other)
-    else:
-        assert ours == pytest.approx(theirs, abs=1e-9)
 
 
 def test_it_matches_an_independent_scorer():

@@ -45,16 +45,9 @@ def comparison_document(comparison: Comparison) -> Document:
 def comparison_records(comparison: Comparison) -> list[dict[str, Any]]:
     """One record for each statistic, and then for each pair's score."""
     first, second = comparison.first, comparison.second
+    ends = {key: each or (None, None) for key, each in comparison.intervals.items()}
     rows = [
-        (
-            key,
-            None,
-            None,
-            first[key],
-            second[key],
-            change,
-            *(comparison.intervals[key] or [None] * 2),
-        )
+        (key, None, None, first[key], second[key], change, *ends[key])
         for key, change in comparison.differences.items()
     ]
     of_a_pair = ("event", "trait", "score_first", "score_second", "difference")

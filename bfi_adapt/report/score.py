@@ -56,15 +56,16 @@ def score_records(score: Score) -> list[dict[str, Any]]:
     about = {"model": score.model, "labels": ", ".join(score.labels)}
     columns = ("statistic", "value", "low", "high", "paper_low", "paper_high")
     unknown = (None, None)
-    rows = ((k, v, *(ends or unknown), *(paper or unknown)) for k, v, ends, paper in figures)
     outcomes = score.validation["outcomes"] if score.validation else {}
     notes = {"specificity_p": score.verdict} | {
         deciding_figure(check, score.validation or {}): sentence
         for check, sentence in outcomes.items()
     }
     return [
-        about | dict(zip(columns, row, strict=True)) | {"outcome": notes.get(row[0])}
-        for row in rows
+        about
+        | dict(zip(columns, [key, value, *(ends or unknown), *(paper or unknown)], strict=True))
+        | {"outcome": notes.get(key)}
+        for key, value, ends, paper in figures
     ]
 
 

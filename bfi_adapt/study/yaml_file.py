@@ -117,6 +117,8 @@ def _describe_syntax(path: Path, error: yaml.MarkedYAMLError) -> str:
     problem = error.problem or "this is not valid YAML"
     if "'\\t'" in problem:
         problem = "a tab is not allowed here; use spaces"
+    elif error.problem_mark and ":\N{NO-BREAK SPACE}" in (error.problem_mark.buffer or ""):
+        problem = "a no-break space follows a colon near here, as in pasted text; type a plain one"
     elif "given twice" not in problem:
         problem += (
             ". Check the indentation, and put quotes around a value that holds ': '"
