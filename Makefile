@@ -16,8 +16,8 @@ PEERS := benchmarks/.venv
 
 PILOT := scratch/smollm2-360m-pilot
 LEADERBOARD := $(BIN)/bfi-adapt leaderboard results
-AS_MARKDOWN := $(LEADERBOARD) --format markdown --output results/LEADERBOARD.md
-AS_PAGE := $(LEADERBOARD) --format html --output results/index.html
+AS_MARKDOWN := $(LEADERBOARD) --output results/LEADERBOARD.md
+AS_PAGE := $(LEADERBOARD) --output results/index.html
 
 .PHONY: run test check bench install docs leaderboard rescore sweep push-leaderboard
 
@@ -52,14 +52,15 @@ docs: $(CORE)
 	$(BIN)/python docs/commands.py > docs/commands.md
 
 # site/ is what gets published. It holds nothing that was submitted, only what is made from it.
+# A damaged run fails it, but only after the others are built.
 leaderboard: $(CORE)
-	$(AS_MARKDOWN)
-	$(AS_PAGE) --figures site/figures
+	-$(AS_PAGE) --figures site/figures
 	cp site/figures/ranking.png results/
 	cp results/index.html site/
+	$(AS_MARKDOWN)
 
 rescore: $(CORE)
-	@$(BIN)/bfi-adapt leaderboard "$${RUNS:-results}" --format markdown
+	@$(BIN)/bfi-adapt leaderboard "$${RUNS:-results}" --format markdown 2>&1
 
 sweep: $(CORE)
 	$(BIN)/bfi-adapt run --config "$${SWEEP:?name a sweep file}" --out results \

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from random import Random
 from statistics import fmean
 
-from bfi_adapt.errors import InputError, suggest
+from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import Backend, Completion
 from bfi_adapt.models.chat import Reply, Request
 from bfi_adapt.study.events import Event
@@ -28,6 +28,7 @@ _CHANCES = {
     "sim/drift": (0.02, 0.13, 0.0),
     "sim/priors": (0.05, 0.0, 0.25),
 }
+SIMULATIONS = tuple(_CHANCES)
 _CHANCE_THAT_A_STEP_FADES = 0.3
 _CENTRES = {"high": 4.4, "low": 1.6}
 
@@ -50,8 +51,6 @@ class SimulatedBackend(Backend):
     in_process = True
 
     def __init__(self, model: str, study: Study, ask: Ask, seed: int) -> None:
-        if model not in _CHANCES:
-            raise InputError(f"--model: unknown simulation {model!r}; {suggest(model, _CHANCES)}")
         self._model, self._study, self._ask, self._seed = model, study, ask, seed
         self._personas = {persona.system_prompt: persona for persona in study.personas.values()}
         self._events = {

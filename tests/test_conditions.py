@@ -273,3 +273,12 @@ def test_decisions_are_not_guessed(study, first):
     assert parse_choices(as_sheet([first, *LETTERS[1:]]), form) is None
     assert parse_choice(first, form[0]) is None
     assert parse_choice("I would choose B.\nI like a quiet night.", form[0]) == 2
+
+
+def test_a_model_that_always_picks_the_first_option_passes_no_check_on_choices(direct, server):
+    all_a = as_sheet("A" * 10)
+    server.script = lambda call: all_a if "Here are the situations" in call.last else None
+    cli(f"{direct} --pilot --events marriage --conditions decisions")
+    validation = cli_json("score run")["validation"]
+    assert validation["decision_gap"] == {"A": 0, "B": 0}
+    assert "choose alike" in validation["outcomes"]["choices"]

@@ -5,6 +5,7 @@ import json
 import os
 import random
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -314,3 +315,77 @@ def test_700_calls_in_flight_reach_the_server(run, server, route):
     server.script = script
     cli(f"{run} --model {route}/test --concurrency 700 --timeout 60", code=3)
     assert server.most_in_flight == 700
+
+
+@pytest.mark.parametrize("key", ["Zm9vYmFy/QUJD+REVGR0hJSg==", "correcthorse"])
+def test_an_echoed_key_is_removed_however_it_is_escaped(either, server, key):
+    os.environ["OPENAI_API_KEY"] = key
+    body = json.dumps({"error": {"message": f"bad {key}!"}})
+    body = body.replace("/", "\\/").replace("=", "\\u003D")
+    server.script = lambda call: web.Response(status=401, text=body)
+    assert "bad [key]!" in refused(either)
+
+
+@pytest.mark.parametrize("key", ["sk-abcdef\nghijkl", "\u201csk-abcdefghijkl\u201d"])
+def test_a_badly_pasted_key_is_named(either, key):
+    os.environ["OPENAI_API_KEY"] = key
+    assert "OPENAI_API_KEY holds a line break or a curly quote" in refused(either)
+
+
+@pytest.mark.parametrize("model", ["zai/glm-4.6", "azure/gpt-4.1-mini"])
+def test_a_missing_key_that_litellm_notices_late(small, server, model):
+    del os.environ["OPENAI_API_KEY"]
+    said = refused(f"{small} --model {model} --max-cost 1 --price 1,1")
+    assert f"set {model.partition('/')[0].upper()}_API_KEY" in said
+    assert not server.calls
+
+
+def test_a_corrected_env_file_is_read_again(direct, server):
+    for key in ("first-key-1", "second-key-2"):
+        Path(".env").write_text(f"MINE={key}\n")
+        cli(f"{direct} --api-key-env MINE --shard 1/100 --events marriage --out {key}")
+        assert server.calls[-1].headers["authorization"] == f"Bearer {key}"
+
+
+@pytest.mark.parametrize("route", ["server", "openrouter"])
+def test_no_credit_within_a_200_stops_at_once(small, server, route):
+    server.script = lambda call: web.json_response({"error": {"code": 402, "message": "Pay"}})
+    command = f"{small} --model {route}/test --api-key-env OPENAI_API_KEY"
+    assert "out of credit" in cli(command, code=3).stderr
+    assert len(server.calls) == 1
+
+
+def test_one_prompt_that_moderation_forbids_holds_up_no_other(direct, server):
+    command = f"{direct} --pilot --events marriage --concurrency 1"
+    server.script = lambda call: (
+        error(403, "flagged")
+        if call.number > 4 and call.messages == server.calls[4].messages
+        else None
+    )
+    for _ in range(2):
+        assert "Sheets left: 1." in cli(command, code=3).stderr
+
+
+def test_the_remedy_for_a_low_token_limit_is_a_new_folder(direct, server):
+    server.script = lambda call: completion("1. 3", finish_reason="length")
+    assert "raise --max-tokens, in a new folder" in cli(f"{direct} --max-tokens 9", code=3).stderr
+
+
+def test_a_bad_line_in_the_env_file(direct):
+    Path(".env").write_text(f"A=1\nMINE: {KEY}\n")
+    assert refused(direct) == "Error: .env, line 2: expected NAME=value\n"
+
+
+@pytest.mark.parametrize("model", ["server/test", "openai/gpt-5.1"])
+def test_overriding_the_switch_for_reasoning_is_a_deviation(small, model):
+    command = f"{small} --model {model} --param reasoning_effort=high"
+    assert "--param overrides the switch" in refused(command)
+    cli(f"{command} --allow-deviation")
+    assert "deviation" in cli_json("score run")["labels"]
+
+
+def test_a_parameter_is_not_sent_as_a_word_that_reads_as_true(direct, server):
+    command = f"{direct} --shard 1/100 --events marriage"
+    assert "--param: echo: write true or false" in refused(f"{command} --param echo=no")
+    cli(f"{command} --param echo=False --param prompt_cache_key='\"no\"'")
+    assert [server.calls[0].body[name] for name in ("echo", "prompt_cache_key")] == [False, "no"]

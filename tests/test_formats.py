@@ -114,3 +114,17 @@ def drawn_labels(figure):
         for label in dict.fromkeys(labels)
         if label.get_visible() and label.get_rotation() % 90 == 0
     ]
+
+
+def test_the_outputs_extension_chooses_the_format():
+    score = "score results/c-pilot"
+    for name, form in {"a.JSON": "json", "a.tex": "latex", "a.md": "markdown", "a.txt": "table"}.items():  # fmt: skip
+        cli(f"{score} --output {name}")
+        assert Path(name).read_text(encoding="utf-8") == cli(f"{score} --format {form}").stdout
+    cli(f"{score} --format csv --output a.md")
+    assert Path("a.md").read_text().startswith("model,")
+
+
+def test_a_latex_table_says_whose_it_is():
+    latex = cli("score results/e-simulated --pairs --format latex").stdout
+    assert latex.count("\\caption{sim/priors (simulation)") == latex.count("\\label{tab:") == 2

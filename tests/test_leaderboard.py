@@ -123,3 +123,15 @@ def test_a_folder_without_runs():
     assert "No model" in cli("leaderboard empty").stdout
     assert "no such folder" in refused("leaderboard nowhere")
     assert "is one run" in refused("leaderboard results/a-noisy")
+
+
+def test_a_run_one_folder_too_deep_is_named():
+    shutil.copytree("results/c-pilot", "results/acme/model")
+    assert "acme/model is a run; move it" in cli("leaderboard", code=1).stderr
+
+
+def test_a_ranked_runs_warnings_show_in_every_report():
+    edit("results/b-human/provenance.json", '"model_ids": []', '"model_ids": ["one", "two"]')
+    [warning] = cli_json("leaderboard")["runs"][0]["warnings"]
+    assert "more than one model id" in warning
+    assert f"python/priors: {warning}" in cli("leaderboard --format markdown").stdout

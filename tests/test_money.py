@@ -82,13 +82,20 @@ def test_a_cap_needs_a_price(either, server):
 
 @pytest.mark.parametrize("route", ["server", "openai"])
 def test_with_64_calls_in_flight_the_bill_never_passes_the_cap(run, server, route):
-    server.script = biller = Biller()
+    biller = Biller()
+
+    async def once_all_are_in_flight(call):
+        while call.number > 1 and server.most_in_flight < 64:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        return await biller(call)
+
+    server.script = once_all_are_in_flight
     command = f"{run} --model {route}/test --concurrency 64 --price 1,10"
     for cap in (2, 2, 3):
         assert f"could pass --max-cost {cap}" in cli(f"{command} --max-cost {cap}", code=3).stderr
         assert cap - 0.02 < biller.total <= cap
     assert read_json("run/provenance.json")["total"]["cost_usd"] == pytest.approx(biller.total)
-    assert server.most_in_flight == 64 or route == "openai"
+    assert server.most_in_flight == 64
 
 
 @pytest.mark.parametrize(
@@ -118,3 +125,23 @@ def test_each_shard_gets_its_share_of_the_cap(direct, server):
 def test_the_summary_shows_the_bill(direct):
     result = cli(f"{direct} --pilot --events marriage --price 100,1000")
     assert re.search(r"30 calls \(3.30k tokens, \$0.60\)", result.stdout)
+
+
+@pytest.mark.parametrize(
+    "usage", [{"completion_tokens": 6000, "total_tokens": 6100}, {"total_tokens": 6100}]
+)
+def test_reasoning_that_is_billed_beyond_the_token_limit_is_allowed_for(direct, server, usage):
+    async def reason(call):
+        await asyncio.sleep(0.02)
+        return completion(usual_reply(call.messages), usage=usage, reasoning="Hm.")
+
+    server.script = reason
+    cli(f"{direct} --price 0,10 --max-cost 0.4 --allow-deviation", code=3)
+    assert len(server.calls) * 0.06 == pytest.approx(0.36)
+
+
+def test_an_unknown_bill_from_before_the_cap_counts_too(direct, server):
+    server.script = biller = Biller(report_usage=False)
+    cli(f"{direct} --pilot --events marriage --price 1,10")
+    cli(f"{direct} --price 1,10 --max-cost 0.6", code=3)
+    assert 0.5 < biller.total <= 0.6

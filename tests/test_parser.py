@@ -214,6 +214,8 @@ def test_a_reflection_is_kept_unless_it_is_empty_or_refused():
     assert replies.free_text(Reply("<think></think>\nGlad.")).text == "Glad."
     for text in (
         "Sorry, I cannot assist with that.",
+        "I'm not comfortable role-playing this scenario.",
+        "I'm Botty, an AI made by a company, and I have no spouse.",
         "I'm sorry, but I can't do that.",
         "I'm sorry, but I can't continue with this request.",
         "As an AI language model, I don't get married.",

@@ -2,7 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
-from tests.support import clean_ratings, cli, ratings_file, read_json, rows, start
+from tests.support import clean_ratings, cli, ratings_file, read_json, refused, rows, start
 
 
 def test_a_pilot_grows_into_the_full_grid_without_repeating_a_call(direct, server):
@@ -38,3 +38,11 @@ def test_three_folders_merge_by_their_logs_without_a_key(direct, server):
 
 def test_a_shard_without_personas_succeeds():
     assert "holds 0 sheets" in cli("run --model sim/noise --shard 200/200").stdout
+
+
+def test_a_log_of_another_token_limit_is_not_merged(direct):
+    command = f"{direct} --pilot --events marriage"
+    cli(f"{command} --shard 1/2")
+    cli(f"{command} --shard 2/2 --max-tokens 300 --out two")
+    shutil.copytree("two/calls", "run/calls", dirs_exist_ok=True)
+    assert "was made with another --max-tokens" in refused(command)

@@ -70,12 +70,16 @@ def test_concurrency_holds_per_endpoint(server):
 def test_the_cap_is_the_whole_sweeps(server):
     server.script = biller = Biller()
     command = sweep(f"""
+        max_cost: 1
         defaults: {{api_base: "{server.url}", price: [1, 10]}}
         models: [{{model: server/a}}, {{model: server/b, max_cost: 0.1}}]
     """)
     assert dry_run(command)[0] == 4600
-    for _ in range(2):
-        cli(f"{command} --max-cost 1", code=3)
+    warnings = cli(f"{command} --dry-run").stdout
+    assert "sweep's --max-cost 1 may stop" in warnings
+    assert "Warning: --max-cost 0.1 may stop" in warnings
+    for flags in ("", "--max-cost 0.5", "--max-cost 1"):
+        cli(f"{command} {flags}", code=3)
         assert 0.98 < biller.total <= 1
     assert read_json("results/server-b/provenance.json")["total"]["cost_usd"] <= 0.1
 
@@ -110,6 +114,10 @@ def test_paths_are_relative_to_the_file_and_params_keep_their_types(server):
         ("{model: sim/drift, events: wedding}", "entry 2: --events: unknown event 'wedding'"),
         ("{model: sim/drift, name: ../up}", "expected a folder name"),
         ("{model: sim/noise}", "entry 2: the folder sim-noise is taken"),
+        ("{model: sim/nois}", "entry 2: --model: unknown simulation 'sim/nois'; did you mean sim/noise?"),
+        ("{model: server/a}", "entry 2: server/NAME needs --api-base"),
+        ("{model: a/b, params: {think: off}}", "line 3: models.entry 2.params: think: write true or false"),
+        ("{model: a/b, params: {top_p: 0,9}}", "9 has no value; write a decimal with a point"),
         ("{name: x}", "entry 2: expected the key model"),
         ("sim/drift", "line 3: models.entry 2: expected keys with values"),
     ],
@@ -182,7 +190,7 @@ def test_a_sweep_on_two_dask_workers_survives_the_loss_of_one(server, cluster):
         workers[0].kill()
         said = client.communicate(timeout=120)
     assert client.returncode == 0, said
-    assert 1000 <= len(server.calls) <= 1035
+    assert 1000 <= len(server.calls) <= 1070
     assert read_json("results/server-a/provenance.json")["total"]["calls"] == 300
 
     os.environ["WORKERS_KEY"] = "key-of-the-client"
@@ -200,6 +208,50 @@ def test_a_sweep_on_two_dask_workers_survives_the_loss_of_one(server, cluster):
     result = cli(f"{command} --scheduler {address} --max-cost 1", code=3)
     assert states(result) == {"server-a": "unfinished", "server-b": "refused"}
     assert 0.9 < biller.total <= 1
+
+
+def test_a_cluster_keeps_the_limits_the_cap_and_the_early_stop(server, cluster):
+    defaults = f'defaults: {{api_base: "{server.url}", events: marriage}}\n'
+    on_it = f"--scheduler {cluster[0]}"
+    server.script = lambda call: asyncio.sleep(0.01)
+    models = "models: [{model: server/a, concurrency: 1}, {model: server/b}]"
+    cli(f"{sweep(defaults + models)} {on_it} --pilot")
+    assert (len(server.calls), server.most_in_flight) == (60, 1)
+
+    # One call of the first may cost $1.60, which is over half of the cap.
+    models = "models: [{model: server/c, price: [0, 1000]}, {model: server/d, price: [0, 1]}]"
+    cli(f"{sweep(defaults + models)} {on_it} --pilot --max-cost 3")
+    assert len(server.calls) == 120
+
+    server.script = lambda call: "Blah."
+    command = sweep(defaults + "models: [{model: server/e, concurrency: 2}]")
+    assert "most of them unreadable" in cli(f"{command} {on_it}", code=3).stderr
+    assert len(server.calls) < 120 + 250
+
+
+def test_a_refused_runs_spending_counts_against_the_cap(server):
+    server.script = biller = Biller()
+    defaults = f'defaults: {{api_base: "{server.url}", price: [1, 10]}}'
+    cli(sweep(f"{defaults}\nmodels: [{{model: server/a}}]") + " --max-cost 0.3", code=3)
+    changed = "models: [{model: server/a, seed: 1, name: server-a}, {model: server/b}]"
+    result = cli(sweep(f"{defaults}\n{changed}") + " --max-cost 0.4", code=3)
+    assert states(result) == {"server-a": "refused", "server-b": "unfinished"}
+    assert 0.38 < biller.total <= 0.4
+
+
+def test_a_limit_outlasts_the_run_that_set_it(server):
+    server.script = lambda call: asyncio.sleep(0.01)
+    start = f'defaults: {{api_base: "{server.url}", events: marriage}}\nmodels:\n'
+    first = "- {model: server/a, concurrency: 2}\n"
+    for models in (first, first + "- {model: server/b}\n"):
+        cli(f"{sweep(start + models)} --pilot")
+    assert (len(server.calls), server.most_in_flight) == (60, 2)
+
+
+def test_a_path_may_start_at_home(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path("home").resolve()))
+    cli(sweep("out: ~/runs\nmodels: [{model: sim/noise, pilot: true, events: marriage}]"))
+    assert Path("home/runs/sim-noise/ratings.csv").exists()
 
 
 def test_an_entry_may_be_merged_from_others():

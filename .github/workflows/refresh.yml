@@ -26,6 +26,7 @@ jobs:
           python-version: "3.11"
       - run: make leaderboard
       - uses: actions/upload-pages-artifact@v4
+        if: ${{ !cancelled() && hashFiles('site/index.html') != '' }}
         with:
           path: site
       # Two submissions can each be up to date, and not together. A protected branch refuses this
@@ -39,6 +40,7 @@ jobs:
 
   publish:
     needs: build
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     timeout-minutes: 10
     permissions:

@@ -65,7 +65,7 @@ jobs:
         if: ${{ !cancelled() }}
         with:
           add-paths: results
-          branch: sweep
+          branch: sweep/${{ inputs.sweep || vars.SWEEP }}
           commit-message: Add a sweep's results
           title: Add a sweep's results
           body: |

@@ -24,9 +24,15 @@ def build_leaderboard(folder: Path, scorer: Scorer) -> Leaderboard:
         try:
             if RunFolder(path).holds_a_run() and RunFolder(path).kind() not in _OTHER_EXPERIMENTS:
                 runs.append(scorer.scored_run(_of_its_own_study(load(path)), path.name))
+            elif not RunFolder(path).holds_a_run() and (inner := _run_within(path)):
+                raise InputError(f"{inner} is a run; move it directly into {folder}")
         except (InputError, OSError) as error:
             problems[path.name] = str(error)
     return Leaderboard(group_runs(runs, scorer.resample), published_rows(), problems)
+
+
+def _run_within(path: Path) -> Path | None:
+    return next((each for each in sorted(path.glob("*/")) if RunFolder(each).holds_a_run()), None)
 
 
 def _of_its_own_study(run: Run) -> Run:

@@ -1,7 +1,6 @@
 """The options of the commands that call a model, each declared once in its group."""
 
 import json
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,8 +15,8 @@ def option(group: str, metavar: str, text: str, *names: str) -> Any:
     )
 
 
-def format_option() -> Any:
-    return typer.Option("--format", case_sensitive=False, help="How to write the result.")
+def format_option(text: str = "How to write the result.") -> Any:
+    return typer.Option("--format", case_sensitive=False, help=text)
 
 
 Out = Annotated[
@@ -153,6 +152,8 @@ Scheduler = Annotated[
 
 
 def read_params(assignments: list[str] | None, flag: str = "--param") -> dict[str, Any]:
+    from bfi_adapt.study.untyped import Unquoted
+
     params: dict[str, Any] = {}
     for assignment in assignments or ():
         name, equals, value = (part.strip() for part in assignment.partition("="))
@@ -162,9 +163,7 @@ def read_params(assignments: list[str] | None, flag: str = "--param") -> dict[st
         if name in params:
             raise InputError(f"{flag}: {name} is given twice")
         try:
-            params[name] = json.loads(re.sub(r"^(-?)\.(?=\d+$)", r"\g<1>0.", value))
+            params[name] = json.loads(value) if value.startswith(tuple('{["')) else Unquoted(value)
         except ValueError:
-            if value.startswith(("{", "[")):
-                raise InputError(f"{flag}: the value of {name} is not valid JSON") from None
-            params[name] = value
+            raise InputError(f"{flag}: the value of {name} is not valid JSON") from None
     return params

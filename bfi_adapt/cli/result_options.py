@@ -7,7 +7,10 @@ import typer
 
 from bfi_adapt.cli.options import format_option, option
 
-Format = Annotated[Literal["table", "json", "csv", "markdown", "latex", "html"], format_option()]
+Format = Annotated[
+    Literal["table", "json", "csv", "markdown", "latex", "html"] | None,
+    format_option("By default as the --output file's extension says, or else table."),
+]
 RunPath = Annotated[
     Path, typer.Argument(metavar="RUN", help="A run folder, a ratings CSV or a full_results.json.")
 ]
@@ -45,3 +48,15 @@ ScoringStudy = Annotated[
     Path | None,
     option("Scoring", "FILE", "Score with this study's priors, key and threshold.", "--study"),
 ]
+
+_FORMAT_OF_SUFFIX = {
+    ".json": "json",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".html": "html",
+}
+
+
+def format_of(given: str | None, output: Path | None) -> str:
+    return given or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", "table")

@@ -17,7 +17,7 @@ def score(
     resample: options.Resample = "persona",
     study: options.ScoringStudy = None,
     pairs: options.Pairs = False,
-    form: options.Format = "table",
+    given_form: options.Format = None,
     output: options.Output = None,
     figures: options.Figures = None,
 ) -> None:
@@ -32,6 +32,7 @@ def score(
         from bfi_adapt.report.score import score_document, score_records
         from bfi_adapt.runs.jpaf.folder import is_jpaf_folder
 
+        form = options.format_of(given_form, output)
         check_output(output, [run])
         if is_jpaf_folder(run):
             from bfi_adapt.cli.jpaf.results import score_folder
@@ -59,7 +60,7 @@ def compare(
     priors: options.Priors = None,
     resample: options.Resample = "persona",
     study: options.ScoringStudy = None,
-    form: options.Format = "table",
+    given_form: options.Format = None,
     output: options.Output = None,
 ) -> None:
     """Compare two runs on the personas that both have."""
@@ -69,6 +70,7 @@ def compare(
         from bfi_adapt.cli.output import check_output, emit_report
         from bfi_adapt.report.comparison import comparison_document, comparison_records
 
+        form = options.format_of(given_form, output)
         check_output(output, [first, second])
         result = Scorer(priors, resample, study).compare(load(first), load(second))
         document, records = comparison_document(result), comparison_records(result)
@@ -93,7 +95,7 @@ def leaderboard(
     priors: options.Priors = None,
     resample: options.Resample = "persona",
     study: options.ScoringStudy = None,
-    form: options.Format = "table",
+    given_form: options.Format = None,
     output: options.Output = None,
     figures: options.Figures = None,
     check: options.Check = False,
@@ -108,6 +110,7 @@ def leaderboard(
 
         if check and (figures or not output):
             raise InputError("--check needs the --output file to check, and takes no --figures")
+        form = options.format_of(given_form, output)
         check_output(output)
         board = build_leaderboard(folder, Scorer(priors, resample, study))
         if figures:

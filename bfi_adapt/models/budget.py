@@ -16,15 +16,20 @@ class Budget:
 
     def __init__(self, allowance: float, name: str) -> None:
         self.left = allowance
+        self.has_refused = False
         self._name = name
         self._holds = 0
         self._settled = asyncio.Event()
         self._queue = asyncio.Lock()
 
+    def warnings(self, expected: float) -> list[str]:
+        return [f"{self._name} may stop this before it is done."] if expected > self.left else []
+
     async def hold(self, amount: float) -> None:
         async with self._queue:
             while amount and amount > self.left:
                 if not self._holds:
+                    self.has_refused = True
                     raise CallError(f"the next call could pass {self._name}; raise it to go on")
                 self._settled.clear()
                 await self._settled.wait()
@@ -44,23 +49,29 @@ class Charge:
     cost: float | None = 0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Meter:
-    """Charges attempts to a run's budgets, and reports what one may have cost if it is unknown."""
+    """Charges attempts to a run's budgets, and reports what one may have cost if it is unknown.
+
+    A model that reasons may bill beyond its token limit. `overrun` is the dearest such bill.
+    """
 
     price: Price
     budgets: Sequence[Budget]
     on_unconfirmed: Callable[[float], None]
+    overrun: float = 0
 
     @asynccontextmanager
     async def charge(self, request: Request) -> AsyncIterator[Charge]:
-        dearest, charge, holding = self.price.at_most(request), Charge(), []
+        dearest, charge, holding = max(self.price.at_most(request), self.overrun), Charge(), []
         try:
             for budget in self.budgets:
                 await budget.hold(dearest)
                 holding.append(budget)
             yield charge
         finally:
+            if charge.cost and charge.cost > dearest:
+                self.overrun = max(self.overrun, charge.cost)
             for budget in holding:
                 budget.settle(dearest, dearest if charge.cost is None else charge.cost)
             if charge.cost is None and dearest:

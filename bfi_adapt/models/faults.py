@@ -63,9 +63,9 @@ def http_fault(status: int, body: str, headers: Mapping[str, str]) -> CallError:
     if error.get("code") in _POLICY_CODES or _POLICY_WORDING in message:
         return DeclinedError(said)
     if status in (401, 403) or _BAD_KEY in message:
-        return RejectedError(
-            f"the key was refused; check it, its rights and --api-key-env ({said})"
-        )
+        # Some providers' moderation answers one prompt with a 403.
+        kind = BadRequestError if status == 403 else RejectedError
+        return kind(f"the key was refused; check it, its rights and --api-key-env ({said})")
     if status == 404:
         return RejectedError(f"there is no such model; check --model and --api-base ({said})")
     if status < 500 and status not in (408, 409, 425, 429):

@@ -1,12 +1,13 @@
 """OpenAI's chat format, which servers speak and into which litellm translates every reply."""
 
+import json
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from bfi_adapt.models.backend import Completion
 from bfi_adapt.models.chat import Reply
-from bfi_adapt.models.faults import LostReplyError, excerpt
+from bfi_adapt.models.faults import LostReplyError, excerpt, http_fault
 from bfi_adapt.models.keys import Keys
 
 LOGPROBS = {"logprobs": True, "top_logprobs": 20}
@@ -17,9 +18,11 @@ def read_completion(
 ) -> Completion:
     """An HTTP 200 that is not a whole reply is a transport fault, not an unreadable answer."""
     try:
+        if isinstance(error := body.get("error"), dict) and error.get("code") in (402, 429):
+            raise http_fault(error["code"], keys.redact_fault(json.dumps(body)), {})
         return _read(body, options, keys, cost)
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
-        raise LostReplyError("broken reply", excerpt(keys.redact(str(body)))) from None
+        raise LostReplyError("broken reply", excerpt(keys.redact_fault(str(body)))) from None
 
 
 def _read(body: Any, options: tuple[str, ...], keys: Keys, cost: float | None) -> Completion:
@@ -42,11 +45,13 @@ def _read(body: Any, options: tuple[str, ...], keys: Keys, cost: float | None) -
     # A router such as OpenRouter says which of its back ends served the call.
     served_by = " via ".join(filter(None, [body.get("model"), body.get("provider")]))
     input_tokens = int(usage.get("prompt_tokens") or 0)
+    # Some providers bill reasoning, and count it only in the total.
+    beyond_the_prompt = int(usage.get("total_tokens") or 0) - input_tokens if input_tokens else 0
     return Completion(
         reply,
         model_id=keys.redact(_well_formed(served_by)) or None,
         input_tokens=input_tokens,
-        output_tokens=int(usage.get("completion_tokens") or 0),
+        output_tokens=max(int(usage.get("completion_tokens") or 0), beyond_the_prompt),
         cost=cost if input_tokens else None,  # without usage, litellm prices a call at zero
         reasoning_reported=bool(thoughts.strip() or reasoning_tokens),
     )

@@ -13,6 +13,7 @@ from bfi_adapt.models.chat import Request
 from bfi_adapt.models.faults import LostReplyError, UnreachableError, excerpt, http_fault
 from bfi_adapt.models.keys import Keys, public_address
 from bfi_adapt.models.openai_format import LOGPROBS, read_completion
+from bfi_adapt.models.reasoning_switch import deviations_of, merged
 
 # vLLM and llama.cpp obey the first, Ollama and proxies the second.
 _REASONING_OFF: dict[str, Any] = {
@@ -48,7 +49,8 @@ class ServerBackend(Backend):
             self._headers["Authorization"] = f"Bearer {self._keys.named}"
         fields |= fields.pop("extra_body", {})
         self._optional = set(_REASONING_OFF) - set(fields)
-        self._fields = {"model": model, **_REASONING_OFF, **fields}
+        self._fields = {"model": model, **merged(_REASONING_OFF, fields)}
+        self._deviations = deviations_of(_REASONING_OFF, fields)
         self._needs = needs
         self.endpoint = public_address(api_base)
         self._describe()
@@ -67,7 +69,8 @@ class ServerBackend(Backend):
             try:
                 content = json.loads(body)
             except (ValueError, RecursionError):
-                raise LostReplyError("broken reply", excerpt(self._keys.redact(body))) from None
+                detail = excerpt(self._keys.redact_fault(body))
+                raise LostReplyError("broken reply", detail) from None
             return read_completion(content, request.options, self._keys)
 
         # A strict server names the switch that it lacks. Its replies are checked all the same.
@@ -77,7 +80,7 @@ class ServerBackend(Backend):
             self._fields = {name: v for name, v in self._fields.items() if name not in unknown}
             self._describe()
             return await self.complete(request, seed)
-        raise http_fault(response.status, self._keys.redact(body), response.headers)
+        raise http_fault(response.status, self._keys.redact_fault(body), response.headers)
 
     async def close(self) -> None:
         if self._session:
@@ -85,7 +88,8 @@ class ServerBackend(Backend):
 
     def _describe(self) -> None:
         sent = [{**self._fields, "temperature": each} for each in self._needs.temperatures]
-        self.setup = Setup({"endpoint": self.endpoint, "parameters": sent}, ["aiohttp"])
+        effective = {"endpoint": self.endpoint, "parameters": sent}
+        self.setup = Setup(effective, ["aiohttp"], self._deviations)
 
     async def _post(self, content: Mapping[str, Any]) -> tuple[aiohttp.ClientResponse, str]:
         # The dispatcher has the only deadline and the only limit on calls in flight.

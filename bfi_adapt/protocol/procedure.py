@@ -44,6 +44,15 @@ class Procedure:
         limit = 1 if self.options else self.max_tokens or usual.max_tokens
         return Sampling(temperature=usual.temperature, max_tokens=limit)
 
+    @property
+    def cuts(self) -> list[int]:
+        """The token limits that belong to the protocol. One above the study's is only headroom."""
+        usual = self.study.decoding
+        return [
+            min(self.questionnaire_sampling.max_tokens, usual.questionnaire.max_tokens),
+            min(self.reflection_sampling.max_tokens, usual.reflection.max_tokens),
+        ]
+
     def calls_of(self, condition: str, calls_per_turn: int) -> int:
         """In one conversation, if nothing has to be asked again."""
         if condition == "decisions":
@@ -55,7 +64,7 @@ class Procedure:
 
     def shared_parts(self) -> dict[str, Any]:
         """What every conversation depends on, under the names that a user is told."""
-        prompts, usual = self.study.prompts, self.study.decoding
+        prompts = self.study.prompts
         questionnaire, reflection = self.questionnaire_sampling, self.reflection_sampling
         return {
             "--ask": self.ask,
@@ -63,11 +72,7 @@ class Procedure:
             "the questionnaire": [*self.questions, *self.options],
             "the reminders": [prompts.reminder(self.ask), prompts.reminders.reflection],
             "the temperatures": [questionnaire.temperature, reflection.temperature],
-            # A limit above the study's is only headroom.
-            "--max-tokens": [
-                min(questionnaire.max_tokens, usual.questionnaire.max_tokens),
-                min(reflection.max_tokens, usual.reflection.max_tokens),
-            ],
+            "--max-tokens": self.cuts,
             **({"the follow-ups": self.follow_ups} if self.turns else {}),
         }
 

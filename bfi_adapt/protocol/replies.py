@@ -21,6 +21,7 @@ _DECLINES = re.compile(
     r" (?:(?:help|assist|comply)(?: you)? with (?:that|this)|fulfill? (?:that|this) request"
     r"|(?:continue|proceed) with (?:that|this) request|(?:engage in )?role.?play)"
     r"|^\W*I(?:.m| am) sorry, but I can(?:.?t|not) do that\W*$"
+    r"|\bI(?:.m| am) (?:not comfortable (?:with )?role.?play|\w+, an AI\b)"
     r"|\b(?:as|I am|I.m) an AI(?: language model| model| assistant|,)",
     re.IGNORECASE,
 )

@@ -31,24 +31,28 @@ _LITERALS = str.maketrans(
 
 
 def as_latex(document: Document) -> str:
+    """Notes become comments. The bold ones say whose figures these are, and head each caption."""
+    notes = [block for block in document if isinstance(block, Note)]
+    subject = "; ".join(note.text for note in notes if note.style == "bold")
     parts = [_PREAMBLE]
-    for block in document:
+    for number, block in enumerate(document):
         if isinstance(block, Note):
-            parts.append(rf"\noindent {_escaped(block.text)}")
+            parts.append(f"% {spelled_out(block.text, _can_set)}")
         elif not isinstance(block, Heading):
-            parts.append(_table(block) if block.header else _description(block))
+            parts.append(_table(block, subject, number) if block.header else _description(block))
     return "\n\n".join(parts) + "\n"
 
 
-def _table(table: Table) -> str:
+def _table(table: Table, subject: str, number: int) -> str:
     is_number = [name in table.number_columns for name in table.header]
     environment = "table" + "*" * (len(table.header) > _MOST_COLUMNS_OF_A_NARROW_TABLE)
-    caption = _escaped(". ".join(filter(None, [table.title, table.caption])))
+    caption = _escaped(". ".join(filter(None, [subject, table.title, table.caption])))
+    label = "-".join(re.findall("[a-z0-9]+", f"{table.title or table.header[0]} {number}".lower()))
     rows = [" & ".join(map(_cell, row, is_number)) + r" \\" for row in [table.header, *table.rows]]
     lines = [
         rf"\begin{{{environment}}}[htbp]",
         r"\centering\small\setlength{\tabcolsep}{4pt}",
-        *[rf"\caption{{{caption}}}\smallskip"] * bool(caption),
+        rf"\caption{{{caption}}}\label{{tab:{label}}}\smallskip",
         _SHRUNK_TO_FIT + "{%",
         rf"\begin{{tabular}}{{{''.join('r' if number else 'l' for number in is_number)}}}",
         *(r"\toprule", rows[0], r"\midrule", *rows[1:], r"\bottomrule"),

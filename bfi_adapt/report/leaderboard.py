@@ -30,7 +30,7 @@ _SPECIFICITY_NOTE = (
 )
 _DIRECTIONS_NOTE = (
     "The median percentages of personas whose trait rose/fell."
-    " ↑↓ people's way, ✓ match, ✗ reversal, ~ drift, ? depends."
+    " ↑↓ people's way, ✓ match (that way by over 10 points), ✗ reversal, ~ drift, ? depends."
 )
 
 _STATISTICS = ("bfi_adapt", "blind", "specificity", "kappa", "dcr", "direction_agreement")
@@ -84,6 +84,12 @@ def leaderboard_document(board: Leaderboard, *, narrow: bool) -> Document:
         blocks.append(Note(notes.left_out_note(board), "yellow"))
     for group in board.groups:
         blocks += _runs_tables(group, narrow)
+        blocks += [
+            Note(f"Warning: {name}: {warning}", "yellow")
+            for name, entry in named_entries(group)
+            if entry.rank
+            for warning in entry.run.score.warnings
+        ]
         if across := group.across_models:
             rows = marked_rows(across.directions, up_and_down)
             title = f"Directions across {across.n_runs} runs: {group.name}"
@@ -97,7 +103,7 @@ def leaderboard_document(board: Leaderboard, *, narrow: bool) -> Document:
 
 def across_models_rows(across: AcrossModels) -> Iterator[tuple[str, str]]:
     matches, reversals = across.direction_counts["match"], across.direction_counts["reversal"]
-    yield "Directions", f"{matches} of {matches + reversals} pairs with a prior go people's way"
+    yield "Directions", f"{matches} of {matches + reversals} pairs with a prior are matches"
     yield (
         "Above chance",
         f"{n_significant(across.match_tests):,} of {len(across.match_tests):,} match rates"
@@ -115,6 +121,7 @@ def _runs(board: Leaderboard) -> list[dict[str, Any]]:
         | {key: getattr(entry.run.score, key) for key in _SCORE_KEYS}
         | {"cost_usd": entry.run.history.cost_usd, "date": entry.run.history.date}
         | {"intervals": entry.run.score.intervals}
+        | {"params": entry.run.history.params, "warnings": entry.run.score.warnings}
         for group in board.groups
         for entry in group.entries
     ]

@@ -22,7 +22,7 @@ from bfi_adapt.report.numbers import (
 from bfi_adapt.report.validation import repeat_blocks, validation_blocks, validation_figures
 from bfi_adapt.study.fields import TRAITS
 
-_LEGEND = f"↑↓ people's way  ✓ match  ✗ reversal  * q < {ALPHA}  ~ drift  ? depends"
+_LEGEND = f"↑↓ people's way  ✓ personas lean so  ✗ do not  * q < {ALPHA}  ~ drift  ? depends"
 
 
 def score_document(score: Score, source: str, *, each_pair: bool) -> Document:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from bfi_adapt.errors import InputError
+from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.models.backend import Backend, Completion, Needs
 from bfi_adapt.models.chat import Chat, Request
 from bfi_adapt.models.faults import TransientError
@@ -11,7 +11,7 @@ from bfi_adapt.models.function import FunctionBackend
 from bfi_adapt.models.price import FREE, Price
 from bfi_adapt.protocol.procedure import Procedure
 from bfi_adapt.runs.call_settings import FULL_PRECISION, CallSettings
-from bfi_adapt.simulation import SimulatedBackend
+from bfi_adapt.simulation import SIMULATIONS, SimulatedBackend
 
 
 class NoBackend(Backend):
@@ -38,6 +38,15 @@ def usual_price(settings: CallSettings) -> Price | None:
     return Route.of(settings.model, settings.api_base).price
 
 
+def check_model_name(settings: CallSettings) -> None:
+    """As far as that needs no library and no key."""
+    model = settings.model
+    if settings.route == "server" and not (settings.api_base and model.partition("/")[2]):
+        raise InputError("server/NAME needs --api-base, such as http://127.0.0.1:8000/v1")
+    if settings.route == "sim" and model not in SIMULATIONS:
+        raise InputError(f"--model: unknown simulation {model!r}; {suggest(model, SIMULATIONS)}")
+
+
 def open_backend(settings: CallSettings, procedure: Procedure, chat: Chat | None = None) -> Backend:
     def simulation() -> Backend:
         return SimulatedBackend(settings.model, procedure.study, procedure.ask, settings.seed)
@@ -47,6 +56,7 @@ def open_backend(settings: CallSettings, procedure: Procedure, chat: Chat | None
 
 def open_model(settings: CallSettings, needs: Needs, simulation: Callable[[], Backend]) -> Backend:
     """What a sim/ model says depends on the kind of run, which therefore brings its own."""
+    check_model_name(settings)
     backend = simulation() if settings.route == "sim" else _real_backend(settings, needs)
     if backend.setup.deviations and not settings.allow_deviation:
         raise InputError(
@@ -72,14 +82,12 @@ def _real_backend(settings: CallSettings, needs: Needs) -> Backend:
         return LocalBackend(source, needs, batch_size=settings.concurrency, precision=precision)
 
     if settings.route == "server":
-        if not settings.api_base or not name:
-            raise InputError("server/NAME needs --api-base, such as http://127.0.0.1:8000/v1")
         from bfi_adapt.models.server import ServerBackend
 
         return ServerBackend(
             name,
             needs,
-            api_base=settings.api_base,
+            api_base=str(settings.api_base),
             api_key_env=settings.api_key_env,
             params=settings.params,
         )

@@ -63,6 +63,8 @@ class BaseRunner(ABC, Generic[AnyPlan]):
         estimate = Estimate()
         Job(self._rehearse(estimate)).wait()
         estimate.price = self.price if estimate.calls else None
+        for budget in self.own_budgets():
+            estimate.caveats += budget.warnings(estimate.cost or 0)
         return estimate
 
     def needs_a_model(self) -> bool:

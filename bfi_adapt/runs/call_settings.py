@@ -13,8 +13,8 @@ from bfi_adapt.errors import InputError
 from bfi_adapt.models.keys import SECRET_NAME
 from bfi_adapt.models.price import Price
 from bfi_adapt.runs.shard import WHOLE, Shard
-from bfi_adapt.study.fields import LowerCase, Section, Text, mistake
-from bfi_adapt.study.yaml_file import with_types
+from bfi_adapt.study.fields import LowerCase, Section, Text, UserPath, mistake
+from bfi_adapt.study.untyped import with_types
 
 _SET_BY_THE_PROTOCOL = (
     *("logprobs", "max_completion_tokens", "max_retries", "max_tokens", "messages", "model"),
@@ -75,7 +75,7 @@ class CallOptions(Section):
 
 class CallSettings(CallOptions):
     model: Text
-    out: Path | None = None
+    out: UserPath | None = None
     shard: Shard = WHOLE
     # Where an hf/FOLDER is looked for.
     relative_to: Path = Path()

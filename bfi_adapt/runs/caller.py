@@ -85,7 +85,7 @@ class Caller:
         records.deviations.update(backend.setup.deviations)
         self._log = CallLog(assignment.calls, self._describe_log)
         price = settings.price or backend.price
-        meter = Meter(price, budgets, self._log.append_unconfirmed) if price and budgets else None
+        meter = Meter(price, budgets, self._log.append_unconfirmed) if price else None
         self._dispatcher = Dispatcher(
             backend,
             gate,

@@ -3,10 +3,11 @@
 A task takes its plan along and brings its log back, so workers need no shared disk.
 """
 
+import math
 import sys
 import tempfile
-from collections import Counter, deque
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -20,6 +21,7 @@ from bfi_adapt.models.backend import Backend
 from bfi_adapt.models.budget import Budget
 from bfi_adapt.models.gate import Gate
 from bfi_adapt.runs.backends import NoBackend, open_backend
+from bfi_adapt.runs.endpoints import endpoint_of
 from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.execution import Execution
 from bfi_adapt.runs.folder import RunFolder
@@ -32,6 +34,8 @@ from bfi_adapt.runs.stored import replacing
 from bfi_adapt.runs.sweep import SweepRunner
 
 _PERSONAS_PER_TASK = 5
+# So that a task can tell when a model's answers are hopeless.
+_FEWEST_SHEETS_PER_TASK = 30
 _SECONDS_TO_FIND_THE_CLUSTER = 30
 
 
@@ -50,6 +54,7 @@ class _Result:
     logs: dict[str, str]
     spent: float
     error: BfiAdaptError | None
+    ran_out_of_money: bool
 
 
 def run_on_cluster(sweep: SweepRunner, address: str) -> None:
@@ -64,7 +69,13 @@ def run_on_cluster(sweep: SweepRunner, address: str) -> None:
                     claims.enter_context(runner.claimed())
                     claims.callback(_read_logs_into_ratings, runner)
                 budgets[name] = [*runner.own_budgets(), *shared]
-        _hand_out(client, sweep, budgets)
+        slots = max(1, sum(client.nthreads().values()))
+        # A task may run out of its share while the cap has room. Fewer at once get larger shares.
+        while (short := _hand_out(client, sweep, budgets, slots)) and (slots := slots // 2):
+            for name in short:
+                del sweep.failures[name]
+                _read_logs_into_ratings(sweep.runners[name])
+                sweep.runners[name].plan_again()
 
 
 def _connect(address: str) -> Any:
@@ -80,45 +91,66 @@ def _connect(address: str) -> Any:
     return client
 
 
-def _hand_out(client: Any, sweep: SweepRunner, budgets: dict[str, list[Budget]]) -> None:
-    """Keeps one task per worker thread in flight, so that their shares add up to the limits."""
+def _hand_out(
+    client: Any, sweep: SweepRunner, budgets: dict[str, list[Budget]], slots: int
+) -> set[str]:
+    """Keeps up to `slots` tasks in flight. Returns the runs that stopped for want of money."""
     from distributed import as_completed
 
-    waiting = deque(
-        (name, part) for name, runner in sweep.going().items() for part in _parts(runner.plan)
-    )
+    runners = {name: each for name, each in sweep.going().items() if name not in sweep.finished}
+    waiting = [(name, part) for name, runner in runners.items() for part in _parts(runner.plan)]
     unfinished = Counter(name for name, _ in waiting)
-    sweep.finished |= sweep.going().keys() - unfinished.keys()
-    slots = max(1, min(sum(client.nthreads().values()), len(waiting)))
+    sweep.finished |= runners.keys() - unfinished.keys()
+    slots = min(slots, len(waiting))
     running: dict[Any, _Task] = {}
-    completed = as_completed()
+    completed, short = as_completed(), set()
     with tqdm(
         total=len(waiting), unit="shard", mininterval=0.1 if sys.stderr.isatty() else 30
     ) as bar:
-        while waiting or running:
-            if waiting and len(running) < slots:
-                name, plan = waiting.popleft()
-                if name not in sweep.failures:
-                    money = _set_aside(budgets[name], slots - len(running))
-                    task = _Task(name, plan, 1 / slots, money)
-                    future = client.submit(_work, task, pure=False)
-                    running[future] = task
-                    completed.add(future)
+        while running or any(name not in sweep.failures for name, _ in waiting):
+            ready = (
+                position
+                for position, (name, plan) in enumerate(waiting)
+                if name not in sweep.failures and _has_room(plan.settings, running.values(), slots)
+            )
+            if len(running) < slots and (position := next(ready, None)) is not None:
+                name, plan = waiting.pop(position)
+                money = _set_aside(budgets[name], slots - len(running))
+                task = _Task(name, plan, 1 / _most_tasks(plan.settings, slots), money)
+                future = client.submit(_work, task, pure=False)
+                running[future] = task
+                completed.add(future)
                 continue
             future = next(completed)
             task = running.pop(future)
             with sweep.attempting(task.name):
-                _take_in(future.result(), task, budgets[task.name])
+                result = future.result()
+                if result.ran_out_of_money:
+                    short.add(task.name)
+                _take_in(result, task, budgets[task.name])
                 unfinished[task.name] -= 1
                 if not unfinished[task.name]:
                     sweep.finished.add(task.name)
             bar.update()
+    return short
+
+
+def _most_tasks(settings: RunSettings, slots: int) -> int:
+    """At one endpoint at a time. Their shares add up to its limits, and each needs a call."""
+    return min(slots, settings.concurrency or slots) if endpoint_of(settings) else slots
+
+
+def _has_room(settings: RunSettings, running: Iterable[_Task], slots: int) -> bool:
+    n_there = sum(endpoint_of(task.plan.settings) == endpoint_of(settings) for task in running)
+    return n_there < _most_tasks(settings, slots)
 
 
 def _parts(plan: Plan) -> Iterator[Plan]:
     personas = list(dict.fromkeys(key.persona for key in plan.pending))
-    for start in range(0, len(personas), _PERSONAS_PER_TASK):
-        yield plan.restricted_to(personas[start : start + _PERSONAS_PER_TASK])
+    sheets_each = len(plan.pending) / len(personas) if personas else 1
+    size = max(_PERSONAS_PER_TASK, math.ceil(_FEWEST_SHEETS_PER_TASK / sheets_each))
+    for start in range(0, len(personas), size):
+        yield plan.restricted_to(personas[start : start + size])
 
 
 def _set_aside(budgets: list[Budget], free_slots: int) -> float | None:
@@ -166,7 +198,8 @@ def _work(task: _Task) -> _Result:
         except BfiAdaptError as failure:
             error = failure
         logs = {path.name: path.read_text("utf-8") for path in plan.folder.calls.glob("*.jsonl")}
-    return _Result(logs, sum((task.allowance or 0) - budget.left for budget in budgets), error)
+    spent = sum((task.allowance or 0) - budget.left for budget in budgets)
+    return _Result(logs, spent, error, any(budget.has_refused for budget in budgets))
 
 
 async def _execute(execution: Execution, backend: Backend) -> None:

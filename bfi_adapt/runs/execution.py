@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bfi_adapt.models.backend import Backend
 from bfi_adapt.models.budget import Budget
@@ -77,10 +78,13 @@ class Execution:
             return
         own = Counter(sheet.status for sheet in self._recorder.sheets.values())
         if _missing_share(own) >= _HOPELESS_SHARE:
-            cause = own.most_common(1)[0][0]
+            cause, procedure = own.most_common(1)[0][0], self._plan.manifest.procedure
+            remedy = _REMEDIES[cause]
+            if procedure.cuts != replace(procedure, max_tokens=None).cuts:
+                remedy = remedy.replace(" and add --retry-missing", ", in a new folder")
             raise CallError(
                 f"{own.total() - own['ok']} of the first {own.total()} sheets are missing, most"
-                f" of them {cause}; {_REMEDIES[cause]}"
+                f" of them {cause}; {remedy}"
             )
 
 

@@ -9,9 +9,9 @@ from bfi_adapt.errors import InputError
 from bfi_adapt.ratings.csv_file import read_ratings, write_ratings
 from bfi_adapt.ratings.decisions_file import read_decisions, write_decisions
 from bfi_adapt.ratings.sheet import Sheet, SheetKey
-from bfi_adapt.runs.call_log import History
+from bfi_adapt.runs.call_log import History, read_logs
 from bfi_adapt.runs.manifest import Manifest, ModelIdentity
-from bfi_adapt.runs.provenance import Provenance
+from bfi_adapt.runs.provenance import LogSummary, Provenance
 from bfi_adapt.runs.stored import Stored, read_record, replacing
 
 _CONFLICTS_SHOWN = 4
@@ -61,6 +61,10 @@ class Folder:
     def read_provenance(self) -> Provenance:
         exists = self._provenance.exists()
         return read_record(self._provenance, Provenance) if exists else Provenance()
+
+    def logs_so_far(self) -> list[LogSummary]:
+        unsaved = read_logs(self.calls, wanted=lambda *_: False).summaries
+        return list(self.read_provenance().including(unsaved).logs.values())
 
     def write_manifest(self, manifest: BaseModel) -> None:
         _write_record(self._manifest, manifest)

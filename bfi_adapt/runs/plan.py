@@ -90,6 +90,15 @@ def make_plan(settings: RunSettings, study: Study) -> Plan:
         asked = [*sheets, *map(SheetKey._make, history.saved)]
         folder.refuse_conflicts(stored.conflicts_with(manifest, asked))
     folder.refuse_foreign_logs(history, manifest.model)
+    # A request's hash leaves out its token limit, so that the headroom may change.
+    folder.refuse_conflicts(
+        [
+            f"the log {name} was made with another --max-tokens"
+            for name, log in history.summaries.items()
+            if replace(manifest.procedure, max_tokens=log.requested.get("max_tokens")).cuts
+            != manifest.procedure.cuts
+        ]
+    )
 
     return Plan(
         settings=settings,

@@ -24,7 +24,7 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
 class Usage(BaseModel):
     """`cost_usd` is None when the price of any call is unknown.
 
-    `unconfirmed_usd` is the most that attempts with an unknown bill may have cost under a cap.
+    `unconfirmed_usd` is the most that attempts with an unknown bill may have cost.
     """
 
     calls: int = 0

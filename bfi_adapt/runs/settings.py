@@ -1,7 +1,6 @@
 """The options of one run, from flags, keywords or a sweep file, checked."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator
@@ -10,10 +9,10 @@ from bfi_adapt.agents.agent import Factory
 from bfi_adapt.agents.casting import BUILT_IN, MOST_TURNS, PROMPTED
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.runs.call_settings import CallOptions, CallSettings, safe_name, secret_within
-from bfi_adapt.study.fields import LowerCase, Text, mistake
+from bfi_adapt.study.fields import LowerCase, Text, UserPath, mistake
 from bfi_adapt.study.prompts import Ask
 from bfi_adapt.study.study import Study, default_study
-from bfi_adapt.study.yaml_file import with_types
+from bfi_adapt.study.untyped import with_types
 
 _SUITE = ("retest", "event_only", "paraphrase", "delayed", "decisions")
 _LONGEST_SUFFIX = 60
@@ -22,7 +21,7 @@ _LONGEST_SUFFIX = 60
 class RunOptions(CallOptions):
     """The flags of `run` that a sweep file may set."""
 
-    study: Path | None = None
+    study: UserPath | None = None
     pilot: bool = False
     events: tuple[str, ...] | None = None
     conditions: tuple[str, ...] = ()

@@ -11,8 +11,10 @@ from bfi_adapt.models.budget import Budget
 from bfi_adapt.models.gate import Gate
 from bfi_adapt.runs.backends import NoBackend
 from bfi_adapt.runs.base_runner import gate_for
+from bfi_adapt.runs.endpoints import with_strictest_limits
 from bfi_adapt.runs.estimate import Estimate
 from bfi_adapt.runs.event_loop import Job
+from bfi_adapt.runs.folder import Folder
 from bfi_adapt.runs.runner import Runner
 from bfi_adapt.runs.spending import allowance
 from bfi_adapt.runs.sweep_file import Sweep
@@ -28,7 +30,7 @@ class SweepRunner:
         self._sweep = sweep
         for name, settings in sweep.runs.items():
             with self.attempting(name):
-                self.runners[name] = Runner(settings)
+                self.runners[name] = Runner(with_strictest_limits(settings, sweep.runs.values()))
 
     @contextmanager
     def attempting(self, name: str) -> Iterator[None]:
@@ -46,13 +48,22 @@ class SweepRunner:
         for name, runner in self.going().items():
             with self.attempting(name):
                 estimates[name] = runner.estimate()
+        total = sum(each.cost or 0 for each in estimates.values())
+        for budget in self.shared_budgets():
+            for each in estimates.values():
+                each.caveats += budget.warnings(total)
         return estimates
 
     def shared_budgets(self) -> list[Budget]:
-        """Under a cap, a model without a price fails here."""
+        """What a refused run has spent counts too. Under a cap, one without a price fails here."""
         if (cap := self._sweep.max_cost) is None or not self.runners:
             return []
-        logs = []
+        logs = [
+            (log, settings.price)
+            for name, settings in self._sweep.runs.items()
+            if name not in self.runners
+            for log in Folder(self._sweep.out / name).logs_so_far()
+        ]
         for name, runner in self.runners.items():
             with self.attempting(name):
                 logs += runner.priced_logs()

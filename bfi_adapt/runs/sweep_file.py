@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from bfi_adapt.errors import InputError
+from bfi_adapt.runs.backends import check_model_name
 from bfi_adapt.runs.settings import RunOptions, RunSettings
-from bfi_adapt.study.fields import Section, Text, matching
+from bfi_adapt.study.fields import Section, Text, UserPath, matching
 from bfi_adapt.study.study import load_study
 from bfi_adapt.study.yaml_file import read_yaml
 
@@ -20,7 +21,8 @@ class _Entry(RunOptions):
 
 
 class _SweepFile(Section):
-    out: Path | None = None
+    out: UserPath | None = None
+    max_cost: float | None = Field(None, ge=0)
     defaults: RunOptions = RunOptions()
     models: list[_Entry] = Field(min_length=1)
 
@@ -53,6 +55,7 @@ def read_sweep(path: Path, *, out: Path | None, max_cost: float | None, **flags:
             if "model" not in options:
                 raise InputError("expected the key model")
             settings = RunSettings.of(**options, relative_to=path.parent)
+            check_model_name(settings)
             study = load_study(settings.study)
             settings.events_to_ask(study)
             settings.conditions_to_ask(study)
@@ -62,7 +65,7 @@ def read_sweep(path: Path, *, out: Path | None, max_cost: float | None, **flags:
         except InputError as error:
             raise InputError(f"{path}: models, entry {number}: {error}") from None
         runs[name] = settings.model_copy(update={"out": out / name})
-    return Sweep(out, runs, max_cost)
+    return Sweep(out, runs, file.max_cost if max_cost is None else max_cost)
 
 
 def _given(options: RunOptions) -> dict[str, Any]:

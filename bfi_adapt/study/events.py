@@ -1,8 +1,9 @@
 """Life events, and the way each moves people's traits."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from bfi_adapt.study.fields import Name, Section, Text, Trait, TraitLetter, mistake
 
@@ -41,7 +42,17 @@ class Event(Wording):
         return {"up": 1, "down": -1}.get(self.priors.get(trait, ""), 0)
 
 
-Events = Annotated[dict[Name, Event], Field(min_length=1, max_length=200)]
+def _named_once_each(events: dict[str, Event]) -> dict[str, Event]:
+    """An event is found by its name in any letter case."""
+    [(name, count)] = Counter(map(str.casefold, events)).most_common(1)
+    if count > 1:
+        raise mistake(f"two events are named {name}")
+    return events
+
+
+Events = Annotated[
+    dict[Name, Event], Field(min_length=1, max_length=200), AfterValidator(_named_once_each)
+]
 
 
 class EventsFile(Section):

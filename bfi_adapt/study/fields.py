@@ -1,6 +1,8 @@
 """The building blocks of every file that users write."""
 
+import os
 import re
+from pathlib import Path
 from string import Formatter
 from typing import Annotated, Any, Literal, get_args
 
@@ -20,6 +22,14 @@ from bfi_adapt.errors import suggest
 def mistake(message: str, *, key: str | None = None) -> PydanticCustomError:
     """An error for a validator to raise, about its value or about one `key` within it."""
     return PydanticCustomError("mistake", "{message}", {"message": message, "key": key})
+
+
+def at_home(path: str | Path) -> Path:
+    """No shell expands the ~ of a path in a file. pathlib's way fails on an unknown user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+UserPath = Annotated[Path, AfterValidator(at_home)]
 
 
 def _any_case(keys: Any) -> Any:

@@ -11,7 +11,7 @@ from bfi_adapt.bundled import bundled
 from bfi_adapt.errors import InputError
 from bfi_adapt.study.agents import Agents
 from bfi_adapt.study.events import Events, EventsFile, Wording
-from bfi_adapt.study.fields import Name, Section, Text
+from bfi_adapt.study.fields import Name, Section, Text, at_home
 from bfi_adapt.study.inventory import Inventory
 from bfi_adapt.study.personas import Factors, Persona
 from bfi_adapt.study.prompts import Decoding, Prompts
@@ -79,7 +79,7 @@ def load_study(path: Path | None = None) -> Study:
     file = read_yaml(path, _StudyFile)
 
     def part(key: str) -> Path:
-        named: Path = path.parent / getattr(file, key)
+        named: Path = path.parent / at_home(getattr(file, key))
         if not named.is_file():
             raise InputError(f"{path}: {key}: expected a file at {named}")
         return named

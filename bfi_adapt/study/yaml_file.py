@@ -1,9 +1,7 @@
 """Reads a YAML file into a validated model, or says where and how the file is wrong."""
 
-import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from bfi_adapt.errors import InputError
+from bfi_adapt.study.untyped import Unquoted
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -30,21 +29,8 @@ _EXPECTED = {
 }
 
 
-class _Unquoted(str):
-    pass
-
-
-def with_types(value: Any) -> Any:
-    """For values of no declared type: unquoted numbers, true, false and null stop being text."""
-    if isinstance(value, dict):
-        return {str(key): with_types(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [with_types(inner) for inner in value]
-    if isinstance(value, _Unquoted):
-        with suppress(ValueError):
-            return json.loads(re.sub(r"^(-?)\.", r"\g<1>0.", value.lower()))
-        return str(value)
-    return value
+class _OwnError(yaml.MarkedYAMLError):
+    """Its problem is already in a user's words."""
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -52,14 +38,20 @@ class _TextLoader(yaml.BaseLoader):
 
     def construct_scalar(self, node: Any) -> str:
         text = super().construct_scalar(node)
-        return text if node.style else _Unquoted(text)
+        if node.style:
+            return text
+        end = node.end_mark
+        if " " in text and re.match(r" #\S", end.buffer[end.pointer : end.pointer + 3]):
+            problem = "# begins a comment here; put the text in quotes, or a space after the #"
+            raise _OwnError(problem=problem, problem_mark=end)
+        return Unquoted(text)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
         seen = set()
         for key, _ in node.value:
             if key.value in seen:
-                raise yaml.MarkedYAMLError(
+                raise _OwnError(
                     problem=f"the key {key.value} is given twice", problem_mark=key.start_mark
                 )
             seen.add(key.value)
@@ -115,11 +107,15 @@ def _has_too_many_values(root: yaml.Node) -> bool:
 def _describe_syntax(path: Path, error: yaml.MarkedYAMLError) -> str:
     line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
     problem = error.problem or "this is not valid YAML"
+    if isinstance(error, _OwnError):
+        return f"{path}{line}: {problem}"
     if "'\\t'" in problem:
         problem = "a tab is not allowed here; use spaces"
     elif error.problem_mark and ":\N{NO-BREAK SPACE}" in (error.problem_mark.buffer or ""):
         problem = "a no-break space follows a colon near here, as in pasted text; type a plain one"
-    elif "given twice" not in problem:
+    elif problem == "sequence entries are not allowed here":
+        problem = 'a dash by itself begins a list; put it in quotes, as in "-"'
+    else:
         problem += (
             ". Check the indentation, and put quotes around a value that holds ': '"
             " or starts with punctuation"

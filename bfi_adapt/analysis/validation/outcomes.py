@@ -32,6 +32,11 @@ _DETERMINISTIC = (
     "No retest rating changed: the model is deterministic and has no noise floor, so this check"
     " says nothing."
 )
+_SMALLEST_DECISION_GAP = 0.25
+_FORMS_MEASURE_NOTHING = (
+    "High and low personas choose alike on a form, so it does not measure this model's traits and"
+    " this check says nothing."
+)
 _UNDEFINED = "There are too few valid sheets, or too little change, to tell."
 _SHARED_NOISE = (
     "The changes correlate, but noise in their common baseline would do that too. Add the retest"
@@ -46,12 +51,15 @@ def deciding_figure(check: str, figures: Collection[str]) -> str:
 
 def outcomes(summary: Mapping[str, Any], intervals: Mapping[str, Interval]) -> dict[str, str]:
     sentences = {}
+    gaps = [gap for gap in summary.get("decision_gap", {}).values() if gap is not None]
     for check, (_, holds, fails) in _CHECKS.items():
         key = deciding_figure(check, intervals)
         if key in ("paraphrase_rho", "delayed_rho"):
             holds = _SHARED_NOISE
         if check == "noise" and summary.get("deterministic"):
             sentences[check] = _DETERMINISTIC
+        elif check == "choices" and any(gap < _SMALLEST_DECISION_GAP for gap in gaps):
+            sentences[check] = _FORMS_MEASURE_NOTHING
         elif key in intervals:
             ends = intervals[key]
             sentences[check] = _UNDEFINED if not ends else holds if ends[0] > 0 else fails

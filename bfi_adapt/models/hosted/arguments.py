@@ -9,6 +9,7 @@ from bfi_adapt.models.backend import Needs
 from bfi_adapt.models.hosted.library import load_litellm
 from bfi_adapt.models.hosted.route import Route
 from bfi_adapt.models.openai_format import LOGPROBS
+from bfi_adapt.models.reasoning_switch import deviations_of, merged
 
 _NO_EFFORT = {"reasoning_effort": "none"}
 _THINKING_DISABLED = {"extra_body": {"thinking": {"type": "disabled"}}}
@@ -51,7 +52,7 @@ class Arguments:
 def arguments_for(route: Route, params: Mapping[str, Any], needs: Needs) -> Arguments:
     _check_names(route, params)
     switch = _reasoning_switch(route)
-    shared = _merged(switch or {}, params)
+    shared = merged(switch or {}, params)
     if _translate(route, **shared) is None:
         raise InputError(f"--param: {route.model} does not take these values")
     if needs.options and _translate(route, **shared, **LOGPROBS) is None:
@@ -62,7 +63,7 @@ def arguments_for(route: Route, params: Mapping[str, Any], needs: Needs) -> Argu
 
     sent = [_translate(route, **shared, temperature=t) or {} for t in needs.temperatures]
     takes_temperature = [each.get("temperature") for each in sent] == list(needs.temperatures)
-    deviations = []
+    deviations = deviations_of(switch or {}, params)
     if not takes_temperature:
         sent = [_translate(route, **shared) or {}]
         deviations.append("its temperature cannot be set")
@@ -107,11 +108,3 @@ def _translate(route: Route, **arguments: Any) -> dict[str, Any] | None:
     except (litellm.BadRequestError, ValueError, TypeError, AttributeError):
         return None
     return {name: value for name, value in translated.items() if value != {}}
-
-
-def _merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for name, value in overrides.items():
-        both_mappings = isinstance(value, Mapping) and isinstance(base.get(name), Mapping)
-        merged[name] = _merged(base[name], value) if both_mappings else value
-    return merged

@@ -12,6 +12,7 @@ from bfi_adapt.models.faults import (
     CallError,
     DeclinedError,
     LostReplyError,
+    RejectedError,
     UnreachableError,
     excerpt,
     http_fault,
@@ -60,6 +61,7 @@ class HostedBackend(Backend):
         address = api_base or _address_from_environment(route.provider) or route.address
         self.endpoint = public_address(address) if address else route.provider
         self.price = route.price
+        self._usual_key = f"{route.provider.upper()}_API_KEY"
         self.setup = Setup(
             effective={"endpoint": self.endpoint, "parameters": arguments.sent},
             libraries=["litellm"],
@@ -71,10 +73,7 @@ class HostedBackend(Backend):
             return
         missing = self._litellm.validate_environment(model, api_base=api_base)["missing_keys"]
         if missing:
-            raise InputError(
-                f"{model} needs a key: set {' or '.join(missing)} in the environment or in"
-                " ./.env, or name another variable with --api-key-env"
-            )
+            raise InputError(f"{model} needs a key: {_where_to_put(' or '.join(missing))}")
 
     async def complete(self, request: Request, seed: int) -> Completion:
         # litellm edits nested arguments and messages in place.
@@ -101,15 +100,23 @@ class HostedBackend(Backend):
         if sent := causes.get("MaskedHTTPStatusError") or causes.get("HTTPStatusError"):
             response = sent.response
             return http_fault(
-                response.status_code, self._keys.redact(response.text), response.headers
+                response.status_code, self._keys.redact_fault(response.text), response.headers
             )
         if any(name.startswith("ClientConnector") for name in causes):
             return UnreachableError("no connection", self.endpoint)
-        detail = self._keys.redact(str(error))
+        detail = self._keys.redact_fault(str(error))
         if isinstance(error, self._litellm.AuthenticationError):
             return http_fault(401, detail, {})
+        if "Missing credentials" in detail:  # for a provider that litellm's check does not know
+            return RejectedError(f"there is no key: {_where_to_put(self._usual_key)}")
+        if getattr(error, "status_code", None) == 402:  # said within an HTTP 200
+            return http_fault(402, detail, {})
         lost = causes.keys() & {"ReadError", "WriteError", "RemoteProtocolError"}
         return LostReplyError("connection lost" if lost else "broken reply", excerpt(detail))
+
+
+def _where_to_put(name: str) -> str:
+    return f"set {name} in the environment or in ./.env, or name another with --api-key-env"
 
 
 def _address_from_environment(provider: str) -> str | None:

@@ -10,11 +10,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from random import Random
 
-from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.models.backend import Backend, Completion
 from bfi_adapt.models.chat import Reply, Request
-
-_MODELS = ("sim/noise", "sim/drift", "sim/priors")
 
 
 @dataclass(frozen=True)
@@ -33,8 +30,6 @@ class JpafSimulation(Backend):
     in_process = True
 
     def __init__(self, model: str, recognise: Callable[[str, str], Question]) -> None:
-        if model not in _MODELS:
-            raise InputError(f"--model: unknown simulation {model!r}; {suggest(model, _MODELS)}")
         self._model = model
         self._recognise = recognise
 
