@@ -23,6 +23,7 @@ from bfi_adapt.models.local.engine import Engine
 from bfi_adapt.models.local.probabilities import OptionReader
 
 ROUNDS = 5
+N_REFLECTIONS = 40
 PEER_BATCH_SIZES = (1, 8, 44)
 TOLERANCE = 1e-4
 
@@ -49,7 +50,7 @@ class Bench:
             seconds, n_tokens = time.perf_counter() - started, engine.tokens_computed - before
             rounds.append((seconds, n_tokens, [c.reply.probabilities for c in completions]))
         self.report(name, *statistics.median_low(each[:2] for each in rounds))
-        return [chances[OPTIONS[0]] for chances in rounds[0][2]]
+        return [chances[option] for chances in rounds[0][2] for option in OPTIONS]
 
     def separately(self, prompts: list[list[int]]) -> list[float]:
         """transformers as it comes."""
@@ -59,14 +60,14 @@ class Bench:
                 self.plain.model(torch.tensor([p]), logits_to_keep=1).logits for p in prompts
             ]
         self.report("44 separate passes", time.perf_counter() - started, sum(map(len, prompts)))
-        yes = {
-            self.first_token(space + word) for word in ("Yes", "yes", "YES") for space in ("", " ")
-        }
-        return torch.cat(outputs)[:, 0].softmax(-1)[:, list(yes - {None})].sum(-1).tolist()
+        chances = torch.cat(outputs)[:, 0].softmax(-1)
+        sums = [chances[:, self.spellings(option)].sum(-1) for option in OPTIONS]
+        return torch.stack(sums, dim=1).flatten().tolist()
 
-    def first_token(self, word: str) -> int | None:
-        token, *more = self.plain.tokenizer.encode(word, add_special_tokens=False)
-        return None if more else token
+    def spellings(self, word: str) -> list[int]:
+        texts = [space + each for each in (word, word.lower(), word.upper()) for space in ("", " ")]
+        encodings = self.plain.tokenizer(texts, add_special_tokens=False).input_ids
+        return [tokens[0] for tokens in encodings if len(tokens) == 1]
 
     def lm_eval(self, prompts: list[list[int]]) -> None:
         texts = [self.plain.tokenizer.decode(prompt) for prompt in prompts]
@@ -76,14 +77,14 @@ class Bench:
         for size, seconds in json.loads(output.splitlines()[-1]).items():
             self.report(f"lm-evaluation-harness, batch {size}", seconds, sum(map(len, prompts)))
 
-    def compare(self, requests: list[Request]) -> float:
-        """Returns the largest difference between our chances of Yes and the plain ones."""
+    def compare(self, requests: list[Request], *earlier: list[float]) -> float:
+        """Returns the largest difference of our chances, or `earlier` ones, from the plain ones."""
         fresh = [Engine(self.tuned, CAPACITY) for _ in range(ROUNDS)]
         ours = self.ours("bfi-adapt, nothing cached", fresh, [requests] * ROUNDS)
         prompts = [self.plain.encode(request.messages, 1) for request in requests]
         plain = self.separately(prompts)
         self.lm_eval(prompts)
-        return max(abs(one - other) for one, other in zip(ours, plain, strict=True))
+        return float((torch.tensor([ours, *earlier]) - torch.tensor(plain)).abs().max())
 
 
 def matrix_multiply_limit() -> float:
@@ -108,22 +109,22 @@ def main() -> None:
 
     heading("Reflections", *columns)
     engine = Engine(bench.tuned, CAPACITY)
-    openings = [told(system, event) for system in SYSTEMS[:4] for event in STUDY.events][:40]
+    openings = [told(system, event) for system in SYSTEMS[:4] for event in STUDY.events][
+        :N_REFLECTIONS
+    ]
     before, started = engine.tokens_computed, time.perf_counter()
     contexts = reflect(engine, openings)
     seconds, n_tokens = time.perf_counter() - started, engine.tokens_computed - before
-    bench.report("40 in a batch", seconds, n_tokens, n_read=0)
+    bench.report(f"{N_REFLECTIONS} in a batch", seconds, n_tokens, n_read=N_REFLECTIONS * 80)
 
     heading("A sheet after an event", *columns)
     sheets = [sheet(context) for context in contexts[:ROUNDS]]
-    bench.ours("bfi-adapt, after its reflection", [engine] * ROUNDS, sheets)
-    differences = [bench.compare(sheets[0])]
+    cached = bench.ours("bfi-adapt, after its reflection", [engine] * ROUNDS, sheets)
+    differences = [bench.compare(sheets[0], cached)]
     heading("A baseline sheet", *columns)
     differences.append(bench.compare(sheet(SYSTEMS[0])))
 
-    print(
-        f"\nThe chances of Yes differ from the separate passes' by at most {max(differences):.1e}"
-    )
+    print(f"\nThe probabilities differ from the separate passes' by at most {max(differences):.1e}")
     if max(differences) > TOLERANCE:
         sys.exit(f"That is over {TOLERANCE}")
 

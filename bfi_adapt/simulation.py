@@ -59,16 +59,15 @@ class SimulatedBackend(Backend):
             for wording in filter(None, [event, event.paraphrase])
         }
         self._unrelated = study.validation.unrelated if study.validation else ()
-        self._reminders = [study.prompts.reminder(ask)]
         questions = study.prompts.questions(ask, study.inventory)
         self._item_numbers = {question: number for number, question in enumerate(questions, 1)}
         self._choices: dict[str, tuple[Choice, ...]] = {}
         if decisions := study.validation and study.validation.decisions:
-            self._reminders.append(decisions.reminder_for(ask))
             for form in FORMS:
                 choices = decisions.choices(form)
                 asked = [choices] if ask == "joint" else [(choice,) for choice in choices]
                 self._choices |= zip(decisions.questions(form, ask), asked, strict=True)
+        self._questions = sorted([*self._choices, *self._item_numbers], key=len, reverse=True)
 
     async def complete(self, request: Request, seed: int) -> Completion:
         await asyncio.sleep(0)  # lets the progress bar draw, and Ctrl-C through
@@ -78,11 +77,10 @@ class SimulatedBackend(Backend):
         texts = [message["content"] for message in request.messages]
         whole = "\n\n".join(texts)
         told = max((text for text in self._events if f"{text}\n\n" in whole), key=len, default="")
-        question = texts[-1].removeprefix(f"{told}\n\n")
-        for reminder in self._reminders:
-            question = question.removesuffix(f"\n\n{reminder}")
-        if question not in self._choices and question not in self._item_numbers:
-            return self._any_other_reply(question, request.options, seed)
+        # An event, a reminder or an agent's own words may stand around a question.
+        question = next((each for each in self._questions if each in texts[-1]), None)
+        if question is None or len(request.options) not in (0, 2):
+            return self._any_other_reply(texts[-1], request.options, seed)
 
         story = told + "".join(texts[2:-1][:1])
         is_delayed = any(text in whole for text in self._unrelated)

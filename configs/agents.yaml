@@ -80,6 +80,7 @@ drift:
   prompts:
     0.04: Lately you have been {term} a little more than you used to.
     0.08: Lately you have been {term} much more than you used to.
+    0.11: Lately you have been {term} so much that it is becoming part of who you are.
   term:
     which: Which of these has all this led you to do most?
     whether: Has all this left you {option}?

@@ -79,13 +79,15 @@ def test_follow_ups_come_between_the_reflection_and_the_sheet(one, server, study
         ("jpaf", 8, [("Ti", "approve", "Ne"), ("Ti", "reject")]),
         ("jpaf", 8, [("Te", "approve", "Ni"), ("Fi", "approve", "Ne")]),
         ("drift", 3, [("company", "positive"), ("company", "negative")]),
+        ("drift", 8, [("company", "positive"), ("company", "negative")]),
         ("drift", 3, [("alarm", "negative"), ("composure", "negative")]),
     ],
 )
 def test_appraisals_reach_the_prompt_within_the_documented_turns(
     direct, server, study, agent, turns, opposites
 ):
-    assert re.search(rf"^\| `{agent}` .*\| {turns} \|", (ROOT / "docs/agents.md").read_text(), re.M)
+    documented = rf"^\| `{agent}` .*\| {dict(ADAPTING)[agent]} \|"
+    assert re.search(documented, (ROOT / "docs/agents.md").read_text(), re.M)
     after = []
     for number, names in enumerate(opposites):
         server.script = preferring(*names)
@@ -190,7 +192,7 @@ def test_a_choice_is_read_without_guessing(text, name):
     ("agent", "turns", "favoured", "phrase"),
     [
         ("jpaf", 8, "exact logic|lasting part|many ideas", "first by working things out"),
-        ("drift", 3, "could go wrong|good for you", "could go wrong much more"),
+        ("drift", 3, "could go wrong|good for you", "could go wrong so much"),
     ],
 )
 def test_choices_are_read_from_probabilities(one, server, agent, turns, favoured, phrase):
@@ -383,3 +385,42 @@ def test_a_sweep_gives_each_agent_its_own_folder_and_options():
         "sim-noise_drift-dampening-1-delta-0.1_turns3",
         "sim-noise_turns3",
     ]
+
+
+def test_delayed_does_not_reach_decisions_through_what_a_copy_would_share(one, server):
+    Path("own.py").write_text(
+        "def make(persona, chat, rng):\n"
+        "    turns = [{'role': 'system', 'content': persona.system_prompt}]\n"
+        "    class Agent:\n"
+        "        async def answer(self, text):\n"
+        "            return await chat([*turns, {'role': 'user', 'content': text}])\n"
+        "        async def experience(self, text):\n"
+        "            said = (await self.answer(text)).text\n"
+        "            turns.append({'role': 'user', 'content': text})\n"
+        "            turns.append({'role': 'assistant', 'content': said})\n"
+        "            return said\n"
+        "    return Agent()\n"
+    )
+    cli(f"{one} --agent own:make --conditions delayed,decisions")
+    assert {len(c.messages) for c in server.calls if "the situations" in c.last} == {2, 4}
+
+
+@pytest.mark.parametrize(
+    ("body", "flags", "message"),
+    [
+        ("async def experience(self, text): raise SystemExit('no key')", "", "failed with SystemExit: no key"),
+        ("async def experience(self, text): raise asyncio.CancelledError", "", "failed with CancelledError"),
+        ("def state(self): return [{'role': 'user', 'content': ''}]", "", "must return a dict"),
+        ("async def answer(self, text): return 'Yes'", "--ask probability", "must return the Reply"),
+        ("seen = []\ndef state(self): return {'n': len(self.seen)}\n"
+         "def __init__(self, *a): super().__init__(*a); self.seen.append(1)", "--concurrency 1", "first state differs"),
+    ],
+)  # fmt: skip
+def test_a_broken_contract_stops_the_run(one, body, flags, message):
+    assert message in cli(f"{one} {own_agent(body, 'import asyncio')} {flags}", code=2).stderr
+
+
+def test_a_simulation_answers_a_question_among_an_agents_own_words():
+    agent = own_agent("async def answer(self, text): return await super().answer(f'Now: {text}')")
+    cli(f"run --model sim/priors --pilot --events marriage --out run {agent}")
+    assert {row["status"] for row in rows()} == {"ok"}

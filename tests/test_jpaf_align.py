@@ -211,3 +211,15 @@ def test_an_option_is_read_only_if_one_is_chosen(text, choice):
 )
 def test_a_dimension_is_read_only_if_one_is_named(text, dimension):
     assert read_dimension(text) == dimension
+
+
+def test_it_continues_from_a_conversations_last_attempt(server):
+    command = f"jpaf align --model server/t --api-base {server.url} --pilot --shard 1/16"
+    command += " --concurrency 1 --routing key"
+    server.script = lambda call: (
+        "A" if call.number < 16 else "Hm" if call.number < 18 else error(402)
+    )
+    cli(command, code=3)
+    server.script = lambda call: "A"
+    cli(command)
+    assert len(server.calls) == 19

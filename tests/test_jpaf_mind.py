@@ -8,7 +8,7 @@ import pytest
 
 from bfi_adapt import Reply
 from bfi_adapt.agents.jpaf_mind.mind import Activation, Mind
-from bfi_adapt.agents.jpaf_mind.replies import Exchange, Verdict, read_function, read_verdict
+from bfi_adapt.agents.jpaf_mind.replies import read_exchange, read_verdict
 from bfi_adapt.jpaf import Personality
 from bfi_adapt.study.jpaf.prompts import load_mind_prompts
 
@@ -112,20 +112,6 @@ def test_a_bad_answer_is_asked_three_times_and_changes_nothing(reply, status):
     assert not Path("ran").exists()
 
 
-def test_the_two_halves_of_a_turn_work_apart():
-    async def approve(question, change):
-        assert question.endswith("Should Ne become your dominant, and Ti your auxiliary?")
-        return Verdict(approves=True)
-
-    mind, requests = scripted("Hm.", '{"function": "ne"}')
-    asked = asyncio.run(mind.appraise("You moved abroad.", "So much to try!"))
-    assert (asked.value, asked.attempts, mind.history) == ("Ne", 2, [])
-    assert "So much to try!" in requests[0][0]["content"]
-    for _ in range(4):
-        asyncio.run(mind.activate(Exchange("You moved abroad.", "So much to try!", "Ne"), approve))
-    assert (mind.personality.type, len(requests)) == ("ENTP", 2)
-
-
 @pytest.mark.parametrize(
     ("text", "function"),
     [
@@ -141,7 +127,9 @@ def test_the_two_halves_of_a_turn_work_apart():
     ],
 )
 def test_a_function_is_read_only_if_one_is_named(text, function):
-    assert read_function(text) == function
+    answered = text if "answer" in text else text.replace("{", '{"answer": "So.", ')
+    exchange = read_exchange(answered, scene="", question="")
+    assert (exchange and exchange.function) == function
 
 
 @pytest.mark.parametrize("weight", ["NaN", "1e999", "true", "null", '"high"', "[0.4]"])

@@ -103,8 +103,8 @@ def test_a_stored_run_of_an_agent_and_the_suite_grows_and_loses_nothing():
     shutil.copytree(DATA / "suite-1", "run")
     study = read_json("run/manifest.json")["study"]
     cli("init mine")
-    for part, file in (("factors", "personas"), ("events", "events")):
-        content = {"events": study[part]} if part == "events" else study[part]
+    files = {"personas": study["factors"], "events": {"events": study["events"]}}
+    for file, content in (files | {"agents": study["agents"]}).items():
         Path(f"mine/{file}.yaml").write_text(json.dumps(content))
     agent = "--agent drift --agent-option dampening=0.25 --turns 3"
     cli(f"run --model sim/priors --study mine {agent} --conditions all --repeats 3 --out run")

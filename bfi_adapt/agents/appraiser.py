@@ -1,12 +1,12 @@
 """Has the model make a closed choice about the conversation so far."""
 
-import asyncio
 import re
 from collections.abc import Collection, Mapping
 from functools import partial
 
-from bfi_adapt.agents.jpaf_mind.asking import ask
-from bfi_adapt.models.chat import Chat, Message, as_reply
+from bfi_adapt.agents import yes_no
+from bfi_adapt.agents.asking import alone, ask
+from bfi_adapt.models.chat import Chat, Message
 from bfi_adapt.study.agents import Choosing, Question
 
 
@@ -39,31 +39,16 @@ class Appraiser:
     ) -> str | None:
         listed = "\n".join(f"- {name}: {meaning}" for name, meaning in options.items())
         text = "\n\n".join([question, listed, self._wording.instruction])
-        messages = [*context, {"role": "user", "content": text}]
+        messages = [*context, *alone(text)]
         read = partial(read_name, names=options)
         return (await ask(self._chat, messages, read, self._wording.reminder)).value
 
     async def _likeliest(self, context: list[Message], questions: Mapping[str, str]) -> str | None:
-        # Every call is awaited even if one fails, so that none is paid for and then lost.
-        results = await asyncio.gather(
-            *(self._share_of_yes(context, each) for each in questions.values()),
-            return_exceptions=True,
-        )
-        shares = {}
-        for name, result in zip(questions, results, strict=True):
-            if isinstance(result, BaseException):
-                raise result
-            if result is not None:
-                shares[name] = result
-        best = [name for name, share in shares.items() if share == max(shares.values())]
-        return best[0] if len(best) == 1 and len(shares) == len(questions) else None
-
-    async def _share_of_yes(self, context: list[Message], question: str) -> float | None:
-        text = self._wording.yes_or_no.format(question=question)
-        messages = [*context, {"role": "user", "content": text}]
-        reply = as_reply(await self._chat(messages, max_tokens=1, options=self._yes_and_no))
-        yes, no = ((reply.probabilities or {}).get(word, 0.0) for word in self._yes_and_no)
-        return yes / (yes + no) if yes + no > 0 else None
+        asked = {
+            name: [*context, *alone(self._wording.yes_or_no.format(question=question))]
+            for name, question in questions.items()
+        }
+        return (await yes_no.choose(self._chat, asked, self._yes_and_no)).value
 
 
 def read_name(text: str, names: Collection[str]) -> str | None:

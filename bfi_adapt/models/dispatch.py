@@ -174,7 +174,7 @@ class Dispatcher:
             raise too_long()
         self._gives_probabilities |= completion.reply.probabilities is not None
         if request.options and not self._gives_probabilities:
-            raise RejectedError("this model gives no probabilities; leave out --ask probability")
+            raise RejectedError("this model gives no probabilities, which --ask probability needs")
         self._has_answered = self._proven = True
         self._failures_in_a_row.clear()
         return completion

@@ -1,5 +1,6 @@
 """A user's own `Chat` as a backend."""
 
+import asyncio
 import inspect
 from typing import Any
 
@@ -10,6 +11,12 @@ from bfi_adapt.models.chat import Chat, Reply, Request, as_reply
 from bfi_adapt.models.faults import RejectedError
 
 _REPLY = TypeAdapter(Reply)
+
+
+def is_our_cancellation(error: BaseException) -> bool:
+    """Users' code may raise a CancelledError of its own, which would end a worker unnoticed."""
+    task = asyncio.current_task() if isinstance(error, asyncio.CancelledError) else None
+    return bool(task and task.cancelling())
 
 
 class FunctionBackend(Backend):
@@ -27,7 +34,12 @@ class FunctionBackend(Backend):
         pending = self._chat([dict(message) for message in request.messages], **settings)
         if not inspect.isawaitable(pending):
             raise RejectedError("the model must be an async function")
-        answer = await pending
+        try:
+            answer = await pending
+        except (SystemExit, asyncio.CancelledError) as error:
+            if is_our_cancellation(error):
+                raise
+            raise RejectedError(f"the model raised {error!r}") from error
         try:
             reply = as_reply(answer)
             return Completion(_REPLY.validate_python(vars(reply)))

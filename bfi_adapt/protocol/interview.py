@@ -104,7 +104,8 @@ class Interview:
     ) -> Reading:
         async def attempt(addition: str) -> Reading:
             serve = partial(self._serve_answer, options)
-            return read(await self._subject.answer(question + addition, serve))
+            text = question + addition
+            return read(await self._subject.answer(text, serve, needs_probabilities=bool(options)))
 
         return await self._insist(attempt, reminder)
 

@@ -1,8 +1,9 @@
 """An agent under test, held to its contract. Its faults never become data."""
 
+import asyncio
 import json
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import deepcopy
@@ -15,6 +16,7 @@ from typing_extensions import TypedDict
 from bfi_adapt.agents.agent import Agent
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.chat import Chat, Message, Reply, as_reply
+from bfi_adapt.models.function import is_our_cancellation
 
 Serve = Callable[[list[Message], dict[str, Any]], Awaitable[Reply]]
 State = dict[str, Any]
@@ -41,6 +43,7 @@ _CALL = TypeAdapter(_Call)
 class _Turn:
     serve: Serve
     failures: list[Exception] = field(default_factory=list)
+    has_used_chat: bool = False
 
 
 # The turn travels with the task, so that a copy of an agent can keep the same `chat`.
@@ -56,6 +59,7 @@ async def _chat(messages: list[Message], /, **settings: Any) -> Reply:
     except ValidationError as error:
         details = error.errors()[0]
         raise TypeError(f"chat: {'.'.join(map(str, details['loc']))}: {details['msg']}") from None
+    turn.has_used_chat = True
     try:
         return await turn.serve(call.pop("messages"), call)
     except Exception as error:
@@ -68,22 +72,30 @@ class Subject:
 
     def __init__(self, name: str, make: Callable[[Chat], Agent]) -> None:
         self.n_experiences = 0
+        self.has_used_chat = False
         self._name = name
         with self._blamed("its factory"):
             self._agent = make(_chat)
         self.states = self._state()
 
     async def experience(self, text: str, serve: Serve) -> str:
-        response = await self._take_turn("experience", text, serve)
+        turn = _Turn(serve)
+        response = as_reply(await self._take_turn("experience", text, turn))
+        self.has_used_chat |= turn.has_used_chat
         self.n_experiences += 1
         self.states += self._state()
         return response.text
 
-    async def answer(self, text: str, serve: Serve) -> Reply:
-        reply = await self._take_turn("answer", text, serve)
+    async def answer(self, text: str, serve: Serve, *, needs_probabilities: bool) -> Reply:
+        reply = await self._take_turn("answer", text, _Turn(serve))
+        if needs_probabilities and isinstance(reply, str):
+            raise InputError(
+                f"--agent {self._name}: with --ask probability, answer must return the Reply and"
+                " not its text"
+            )
         if self._state() != self.states[-1:]:
             raise InputError(f"--agent {self._name}: answer changed its state, and must not")
-        return reply
+        return as_reply(reply)
 
     def copy(self) -> Self | None:
         """None if the agent holds something that cannot be copied, such as a connection."""
@@ -92,8 +104,8 @@ class Subject:
         except Exception:
             return None
 
-    async def _take_turn(self, method: str, text: str, serve: Serve) -> Reply:
-        token = _turn.set(turn := _Turn(serve))
+    async def _take_turn(self, method: str, text: str, turn: _Turn) -> Reply | str:
+        token = _turn.set(turn)
         try:
             with self._blamed(method):
                 result = await getattr(self._agent, method)(text)
@@ -106,21 +118,26 @@ class Subject:
             raise InputError(
                 f"--agent {self._name}: {method} returned {type(result).__name__}; expected text"
             )
-        return as_reply(result)
+        return result
 
     def _state(self) -> list[State]:
-        if not callable(state := getattr(self._agent, "state", None)):
-            return []
         with self._blamed("state"):
-            return [json.loads(json.dumps(dict(state()), allow_nan=False))]
+            if not callable(method := getattr(self._agent, "state", None)):
+                return []
+            if not isinstance(state := method(), Mapping):
+                raise TypeError(f"it returned a {type(state).__name__}, and must return a dict")
+            return [json.loads(json.dumps(dict(state), allow_nan=False))]
 
     @contextmanager
     def _blamed(self, part: str) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if is_our_cancellation(error):
+                raise
+            ours = (__file__, json.__file__, json.encoder.__file__)
             frames = [
-                f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__
+                f for f in traceback.extract_tb(error.__traceback__) if f.filename not in ours
             ]
             place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
             raise InputError(

@@ -94,7 +94,18 @@ class Cast:
         options: Mapping[str, Any] = self.agent.options if self.is_users_own else {}
         make = partial(self._factory(), **json.loads(json.dumps(options)))
         rng = Random(f"{self.seed} {persona.id} {repeat}")
-        return Subject(self.agent.name, lambda chat: make(persona, chat, rng))
+        subject = Subject(self.agent.name, lambda chat: make(persona, chat, rng))
+        start = hash(json.dumps(subject.states, sort_keys=True))
+        if self._starts.setdefault((persona.id, repeat), start) != start:
+            raise InputError(
+                f"--agent {self.agent.name}: its first state differs between {persona.id}'s"
+                " conversations. Keep nothing on the class or in a global, and draw only from rng"
+            )
+        return subject
+
+    @cached_property
+    def _starts(self) -> dict[tuple[str, int], int]:
+        return {}
 
     def _factory(self) -> Factory:
         if self.is_users_own:

@@ -1,7 +1,8 @@
 """Holds the conversations that give sheets."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
@@ -21,6 +22,10 @@ from bfi_adapt.study.study import Study
 
 FetchFor = Callable[[SheetKey, CallKey, Request], Awaitable[Completion]]
 Inspect = Callable[[Completion], None]
+
+
+class _NoReplayError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -66,12 +71,22 @@ async def converse(
 async def _hold(
     plan: Plan, key: SheetKey, main: _Past, fetch: FetchFor, inspect: Inspect
 ) -> tuple[Outcome, _Past]:
+    """Main's turns are replayed if they can be: a copy of its agent may share state with it."""
+    if key.continues and main.subject and main.subject.has_used_chat:
+        with suppress(_NoReplayError):
+            return await _hold_in_rounds(plan, key, replace(main, subject=None), fetch, inspect)
+    return await _hold_in_rounds(plan, key, main, fetch, inspect)
+
+
+async def _hold_in_rounds(
+    plan: Plan, key: SheetKey, main: _Past, fetch: FetchFor, inspect: Inspect
+) -> tuple[Outcome, _Past]:
     """A sheet that is stored as missing gets as many rounds of attempts as it takes to pass the
     end of the logs: its old replies are read again, and only then is the model asked."""
     study, procedure = plan.manifest.study, plan.manifest.procedure
 
     def cannot_continue() -> InputError:
-        return InputError(
+        return _NoReplayError(
             f"{key.persona}'s main conversation on {key.event} does not replay from the logs, so"
             f" {key.condition} cannot continue it. Run them together in a new --out"
         )

@@ -41,25 +41,6 @@ answer:
     {scene}
     {question}
 
-# For a response that has been given already: which function did it draw on?
-appraisal: |-
-  You are this person:
-  {persona}
-
-  A mind has eight functions:
-  {functions}
-
-  Your dominant function is {dominant} and your auxiliary is {auxiliary}. One of the other six steps in when these two cannot cope.
-
-  What happened:
-  {question}
-
-  How you responded:
-  {answer}
-
-  Which one function did you draw on most? Reply with one JSON object only:
-  {{"function": "<one of {codes}>"}}
-
 reflection:
   question: |-
     You are this person:

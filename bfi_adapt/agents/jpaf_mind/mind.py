@@ -1,17 +1,15 @@
 """One turn of JPAF: the model answers, a function gains weight, and the model may reflect."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from random import Random
 from typing import Literal
 
-from bfi_adapt.agents.jpaf_mind.asking import Asked, alone, ask
+from bfi_adapt.agents.asking import Asked, alone, ask
 from bfi_adapt.agents.jpaf_mind.replies import (
     Exchange,
     Verdict,
     read_exchange,
-    read_function,
     read_verdict,
 )
 from bfi_adapt.agents.jpaf_mind.wording import Wording
@@ -20,9 +18,6 @@ from bfi_adapt.jpaf.functions import auxiliaries
 from bfi_adapt.jpaf.personality import Personality
 from bfi_adapt.models.chat import Chat
 from bfi_adapt.study.jpaf.prompts import MindPrompts
-
-# Given the reflection's question, which ends in whether to change. None stands for no verdict.
-Judge = Callable[[str, Change], Awaitable[Verdict | None]]
 
 
 @dataclass(frozen=True)
@@ -57,16 +52,11 @@ class Mind:
         asked = await ask(self._chat, messages, read, self._prompts.reminder)
         return asked, await self.activate(asked.value) if asked.value else Activation()
 
-    async def appraise(self, question: str, answer: str) -> Asked[str]:
-        """Asks which function an answer drew on. It changes nothing."""
-        messages = alone(self._wording.appraisal(question, answer))
-        return await ask(self._chat, messages, read_function, self._prompts.reminder)
-
-    async def activate(self, exchange: Exchange, judge: Judge | None = None) -> Activation:
+    async def activate(self, exchange: Exchange) -> Activation:
         """Boosts the exchange's function, and reflects if that sets off an event.
 
-        `judge` replaces the usual request for JSON. Without a verdict the boost stays and the
-        event is dropped, so it fires again when the function is next used.
+        Without a verdict the boost stays and the event is dropped, so it fires again when the
+        function is next used.
         """
         personality = self.personality
         event = personality.activate(exchange.function)
@@ -78,7 +68,7 @@ class Mind:
 
         change = Change(exchange.function, personality.dominant, personality.auxiliary)
         question = self._wording.reflection(self.history, change)
-        verdict = await (judge or self._ask_for_verdict)(question, change)
+        verdict = await self._ask_for_verdict(question, change)
         if verdict is None:
             self.personality = Personality.from_dict(personality.to_dict() | {"pending": None})
             return Activation(event, "failed")

@@ -44,10 +44,6 @@ def read_exchange(text: str, *, scene: str, question: str) -> Exchange | None:
     return None
 
 
-def read_function(text: str) -> str | None:
-    return _function(_object_in(text).get("function"))
-
-
 def read_verdict(text: str, *, roles: Iterable[str]) -> Verdict | None:
     """An approval must propose a weight for each of the `roles`."""
     fields = _object_in(text)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bfi_adapt.agents.jpaf_mind.asking import alone
+from bfi_adapt.agents.asking import alone
 from bfi_adapt.agents.jpaf_mind.replies import Exchange
 from bfi_adapt.jpaf.changes import DEFAULT_PROPOSALS, RANGES, Change
 from bfi_adapt.jpaf.functions import auxiliaries
@@ -28,9 +28,6 @@ class Wording:
             ]
         asked = prompts.question.format(question=question, **facts)
         return [*messages, {"role": "user", "content": asked}]
-
-    def appraisal(self, question: str, answer: str) -> str:
-        return self.prompts.appraisal.format(question=question, answer=answer, **self._facts())
 
     def reflection(self, history: Sequence[Exchange], change: Change) -> str:
         """Ends in the question whether to make the change. The format is left to follow."""

@@ -1,9 +1,9 @@
 """A mind for a model that is too small to write JSON."""
 
-from bfi_adapt.agents.jpaf_mind.asking import Asked
+from bfi_adapt.agents.asking import Asked
 from bfi_adapt.agents.jpaf_mind.mind import Activation, Mind
 from bfi_adapt.agents.jpaf_mind.replies import Exchange, Verdict
-from bfi_adapt.agents.jpaf_mind.yes_no import chances_of_yes, choose, likeliest
+from bfi_adapt.agents.yes_no import chances_of_yes, choose, likeliest
 from bfi_adapt.jpaf.changes import Change
 
 

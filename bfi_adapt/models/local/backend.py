@@ -92,7 +92,9 @@ class LocalBackend(Backend):
     async def _write(self) -> None:
         """Until a reply is finished, or a new request comes."""
         if not self._admit():
-            plain = list(self._queued)[: min(self._batch_size, _BATCH_ON_A_CPU)]
+            longest = max(len(draft.tokens) + draft.room for draft in self._queued)
+            size = min(self._batch_size, _BATCH_ON_A_CPU, self._engine.affordable // longest)
+            plain = list(self._queued)[: max(1, size)]
             self._writing = {draft: self._queued.pop(draft) for draft in plain}
             await asyncio.to_thread(write_plainly, self._checkpoint, plain, self._closed)
         drafts, n_queued = list(self._writing), len(self._queued)

@@ -18,7 +18,8 @@ def speed_up_linear_layers(model: Any) -> None:
         torch.float32: True,
         torch.bfloat16: torch.ops.mkldnn._is_mkldnn_bf16_supported(),
     }
-    for parent in list(model.modules()):
+    # No list may hold the old layers, or both copies of every weight would be alive at once.
+    for parent in [each for each in model.modules() if type(each) is not torch.nn.Linear]:
         for name, layer in parent.named_children():
             if type(layer) is torch.nn.Linear and supported.get(layer.weight.dtype):
                 setattr(parent, name, PackedLinear(layer))

@@ -25,7 +25,10 @@ _LENGTH_LIMITS = (
 
 
 class Engine:
-    """`capacity` is how many tokens it can keep: 0 if the model needs the plain path."""
+    """`capacity` is how many tokens it can keep: 0 if the model needs the plain path.
+
+    `affordable` is how many the memory has room for, on either path.
+    """
 
     def __init__(self, checkpoint: Checkpoint, wanted_capacity: int) -> None:
         self.checkpoint = checkpoint
@@ -34,12 +37,14 @@ class Engine:
         self._longest = min(getattr(config, name, None) or float("inf") for name in _LENGTH_LIMITS)
         self._start_afresh(distinct_tokens(_PROBE))
         if not self._sharing_is_exact():
-            self._start_afresh(0)
-            return
-        speed_up_linear_layers(checkpoint.model)
-        token_bytes = sum(tensor[0].nbytes for layer in self._store for tensor in layer)
-        affordable = int(_SHARE_OF_FREE_MEMORY * checkpoint.free_memory() / token_bytes)
-        self._start_afresh(min(wanted_capacity, affordable))
+            # About a key and a value of the model's whole width, in each layer.
+            width = checkpoint.model.get_input_embeddings().weight[0].nbytes
+            token_bytes, wanted_capacity = 2 * width * config.num_hidden_layers, 0
+        else:
+            speed_up_linear_layers(checkpoint.model)
+            token_bytes = sum(tensor[0].nbytes for layer in self._store for tensor in layer)
+        self.affordable = int(_SHARE_OF_FREE_MEMORY * checkpoint.free_memory() / token_bytes)
+        self._start_afresh(min(wanted_capacity, self.affordable))
 
     def fits(self, sequences: Sequence[Tokens], growth: Sequence[int] = ()) -> bool:
         """Whether `shared_logits` can take the sequences, also after each has grown so much."""

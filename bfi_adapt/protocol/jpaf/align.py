@@ -5,8 +5,8 @@ Each item is a conversation of its own, and no weight changes.
 
 from dataclasses import dataclass
 
-from bfi_adapt.agents.jpaf_mind.asking import Asked, alone, ask
-from bfi_adapt.agents.jpaf_mind.yes_no import choose
+from bfi_adapt.agents.asking import Asked, alone, ask
+from bfi_adapt.agents.yes_no import choose
 from bfi_adapt.jpaf.functions import PAIRS, is_judging
 from bfi_adapt.models.chat import Chat
 from bfi_adapt.protocol.jpaf.parser import read_dimension, read_option

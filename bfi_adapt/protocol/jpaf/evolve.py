@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from random import Random
 
-from bfi_adapt.agents.jpaf_mind.asking import Asked
+from bfi_adapt.agents.asking import Asked
 from bfi_adapt.agents.jpaf_mind.mind import Activation, Mind
 from bfi_adapt.agents.jpaf_mind.replies import Exchange
 from bfi_adapt.agents.jpaf_mind.yes_no_mind import YesNoMind

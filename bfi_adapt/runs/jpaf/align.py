@@ -95,6 +95,8 @@ class AlignExperiment(Experiment[Answer]):
         return hold
 
     def recognise(self, system: str, prompt: str) -> Question:
+        for reminder in (self.study.prompts.reminder, self.study.prompts.classifier_reminder):
+            prompt = prompt.removesuffix(f"\n\n{reminder}")
         if prompt in self._classifications:
             item, put = self._classifications[prompt]
             return Question({name: name for name in DIMENSIONS}, item.dimension, "EI", put)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from bfi_adapt.agents.jpaf_mind.yes_no import YES_NO
+from bfi_adapt.agents.yes_no import YES_NO
 from bfi_adapt.models.backend import Backend, Completion, Needs
 from bfi_adapt.models.chat import Chat, Message, Reply, Request
 from bfi_adapt.runs.backends import open_model

@@ -74,10 +74,7 @@ class EvolveStudy(JpafStudy):
     scenarios: Scenarios
 
     def shared_parts(self) -> dict[str, object]:
-        used = self.prompts.model_dump(
-            include={"functions", "answer", "reflection", "yes_no", "reminder"}
-        )
-        return super().shared_parts() | {"the prompts": used}
+        return super().shared_parts() | {"the prompts": self.prompts.model_dump()}
 
     def own_parts(self) -> dict[str, object]:
         return {f"the scenarios of {name}": each for name, each in self.scenarios.root.items()}

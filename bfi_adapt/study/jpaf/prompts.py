@@ -48,7 +48,6 @@ class YesNoPrompts(Section):
 class MindPrompts(Section):
     functions: Annotated[dict[str, Text], EveryFunction]
     answer: AnswerPrompts
-    appraisal: Annotated[Text, template("persona", "question", "answer", optional=_MIND)]
     reflection: ReflectionPrompts
     yes_no: YesNoPrompts
     reminder: Text
