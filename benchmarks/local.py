@@ -109,9 +109,8 @@ def main() -> None:
 
     heading("Reflections", *columns)
     engine = Engine(bench.tuned, CAPACITY)
-    openings = [told(system, event) for system in SYSTEMS[:4] for event in STUDY.events][
-        :N_REFLECTIONS
-    ]
+    openings = [told(system, event) for system in SYSTEMS[:4] for event in STUDY.events]
+    del openings[N_REFLECTIONS:]
     before, started = engine.tokens_computed, time.perf_counter()
     contexts = reflect(engine, openings)
     seconds, n_tokens = time.perf_counter() - started, engine.tokens_computed - before

@@ -1,7 +1,5 @@
 """Counts the ratings that each lower precision changes, given the same conversations."""
 
-import time
-
 import numpy as np
 from tables import heading, row
 from workload import CAPACITY, MODEL, OPTIONS, STUDY, SYSTEMS, reflect, sheet, told
@@ -19,16 +17,14 @@ def main() -> None:
     ]
     contexts = reflect(Engine(Checkpoint(MODEL, "float32"), CAPACITY), openings)
     ratings = {}
-    heading("`--precision`", "Seconds a sheet", "Ratings changed", "By at most")
+    heading("`--precision`", "Ratings changed", "By at most")
     for precision in ("float32", "bfloat16", "float16"):
         reader = OptionReader(Engine(Checkpoint(MODEL, precision), CAPACITY), OPTIONS)
-        started = time.perf_counter()
         replies = [each.reply for context in contexts for each in reader.read(sheet(context))]
-        seconds = (time.perf_counter() - started) / len(contexts)
         ratings[precision] = np.array([probability_rating(reply, OPTIONS) for reply in replies])
         steps = abs(ratings[precision] - ratings["float32"])
         changed = f"{np.count_nonzero(steps)} of {len(steps)} ({np.mean(steps > 0):.1%})"
-        row(f"`{precision}`", f"{seconds:.1f}", changed, steps.max())
+        row(f"`{precision}`", changed, steps.max())
 
 
 if __name__ == "__main__":

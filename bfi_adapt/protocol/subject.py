@@ -136,9 +136,8 @@ class Subject:
             if is_our_cancellation(error):
                 raise
             ours = (__file__, json.__file__, json.encoder.__file__)
-            frames = [
-                f for f in traceback.extract_tb(error.__traceback__) if f.filename not in ours
-            ]
+            stack = traceback.extract_tb(error.__traceback__)
+            frames = [frame for frame in stack if frame.filename not in ours]
             place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
             raise InputError(
                 f"--agent {self._name}: {part} failed with {type(error).__name__}: {error}{place}"
