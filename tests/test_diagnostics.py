@@ -11,6 +11,7 @@ import pytest
 import bfi_adapt
 from bfi_adapt.analysis.diagnostics.direction import direction_of
 from bfi_adapt.analysis.quality import cronbach_alpha
+from bfi_adapt.analysis.resampling import intervals
 from bfi_adapt.analysis.score import pooled_composite
 from bfi_adapt.study.study import default_study
 from tests.support import DATA, cli_json, refused, write_sheets
@@ -247,6 +248,16 @@ def test_an_interval_against_the_standard_error_of_a_mean(resample, n_clusters):
     assert (low + high) / 2 == pytest.approx(0.5)
     t = {10: 2.262, 40: 2.023}[n_clusters]
     assert high - 0.5 == pytest.approx(t * math.sqrt(0.25 / (n_clusters - 1)), rel=0.03)
+
+
+def test_the_interval_of_direction_agreement_is_widened():
+    def twice(weights):
+        share = weights @ (np.arange(20) % 2) / 20
+        return {"match_rate": share, "direction_agreement": share}
+
+    ranges = dict.fromkeys(["match_rate", "direction_agreement"], (0, 1))
+    plain, widened = (high - low for low, high in intervals(np.arange(20).astype(str), twice, ranges).values())  # fmt: skip
+    assert widened == pytest.approx(plain * math.sqrt(1.5))
 
 
 def test_resampling_types_needs_them():

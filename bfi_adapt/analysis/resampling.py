@@ -18,6 +18,9 @@ N_RESAMPLES = 2000
 SEED = 0
 _RESAMPLES_AT_ONCE = 250
 _MOST_UNDEFINED = 0.025
+# It counts signs. At worst, when their sums are near zero, a bootstrap finds a sign's variance to
+# be 1/6 where it is 1/4.
+_WIDENING = {"direction_agreement": 1.5**0.5}
 
 
 def intervals(
@@ -39,6 +42,7 @@ def intervals(
         estimate, undefined = resampled[0], np.isnan(resampled)
         if batches and not undefined[0] and undefined.mean() <= _MOST_UNDEFINED:
             margin = errors_to_each_side(len(set(clusters))) * np.nanstd(resampled[1:], ddof=1)
+            margin *= _WIDENING.get(key, 1)
             result[key] = np.clip([estimate - margin, estimate + margin], lowest, highest).tolist()
     return result
 
