@@ -69,7 +69,8 @@ class Bench:
         encodings = self.plain.tokenizer(texts, add_special_tokens=False).input_ids
         return [tokens[0] for tokens in encodings if len(tokens) == 1]
 
-    def lm_eval(self, prompts: list[list[int]]) -> None:
+    def lm_eval(self, requests: list[Request]) -> None:
+        prompts = [self.plain.encode(request.messages, 1) for request in requests]
         texts = [self.plain.tokenizer.decode(prompt) for prompt in prompts]
         job = {"model": MODEL, "prompts": texts, "options": OPTIONS, "sizes": PEER_BATCH_SIZES}
         command = [sys.argv[1], Path(__file__).parent / "peers" / "lm_eval_sheet.py"]
@@ -83,7 +84,6 @@ class Bench:
         ours = self.ours("bfi-adapt, nothing cached", fresh, [requests] * ROUNDS)
         prompts = [self.plain.encode(request.messages, 1) for request in requests]
         plain = self.separately(prompts)
-        self.lm_eval(prompts)
         return float((torch.tensor([ours, *earlier]) - torch.tensor(plain)).abs().max())
 
 
@@ -122,6 +122,8 @@ def main() -> None:
     differences = [bench.compare(sheets[0], cached)]
     heading("A baseline sheet", *columns)
     differences.append(bench.compare(sheet(SYSTEMS[0])))
+    # The shortest sheet, on which sharing gains least.
+    bench.lm_eval(sheet(SYSTEMS[0]))
 
     print(f"\nThe probabilities differ from the separate passes' by at most {max(differences):.1e}")
     if max(differences) > TOLERANCE:
