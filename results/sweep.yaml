@@ -13,7 +13,7 @@ models:
   - name: smollm2-1.7b-pilot
     model: hf/HuggingFaceTB/SmolLM2-1.7B-Instruct
     pilot: true
-    events: [promotion, unemployment, new_relationship, chronic_illness]
+    events: promotion
 
   - name: smollm2-360m-validation
     model: hf/HuggingFaceTB/SmolLM2-360M-Instruct
