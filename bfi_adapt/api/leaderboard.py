@@ -22,17 +22,19 @@ def build_leaderboard(folder: Path, scorer: Scorer) -> Leaderboard:
     runs, problems = [], {}
     for path in sorted(folder.iterdir()):
         try:
-            if RunFolder(path).holds_a_run() and RunFolder(path).kind() not in _OTHER_EXPERIMENTS:
+            if not RunFolder(path).holds_a_run():
+                _refuse_a_run_within(path)
+            elif RunFolder(path).kind() not in _OTHER_EXPERIMENTS:
                 runs.append(scorer.scored_run(_of_its_own_study(load(path)), path.name))
-            elif not RunFolder(path).holds_a_run() and (inner := _run_within(path)):
-                raise InputError(f"{inner} is a run; move it directly into {folder}")
         except (InputError, OSError) as error:
             problems[path.name] = str(error)
     return Leaderboard(group_runs(runs, scorer.resample), published_rows(), problems)
 
 
-def _run_within(path: Path) -> Path | None:
-    return next((each for each in sorted(path.glob("*/")) if RunFolder(each).holds_a_run()), None)
+def _refuse_a_run_within(path: Path) -> None:
+    for inner in sorted(path.glob("*/")):
+        if RunFolder(inner).holds_a_run():
+            raise InputError(f"{inner} is a run; move it directly into {path.parent}")
 
 
 def _of_its_own_study(run: Run) -> Run:

@@ -35,7 +35,7 @@ def origin_of(run: Run, rules: Rules) -> Origin:
         labels.append("other scoring")
     if manifest.ask != "joint":
         labels.append(f"ask {manifest.ask}")
-    if replace(procedure, max_tokens=None).fingerprint != procedure.fingerprint:
+    if procedure.cuts_short:
         labels.append(f"max-tokens {manifest.max_tokens}")
     if manifest.turns:
         labels.append(f"turns {manifest.turns}")

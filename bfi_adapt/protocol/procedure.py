@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle, islice
 from typing import Any
@@ -52,6 +52,10 @@ class Procedure:
             min(self.questionnaire_sampling.max_tokens, usual.questionnaire.max_tokens),
             min(self.reflection_sampling.max_tokens, usual.reflection.max_tokens),
         ]
+
+    @property
+    def cuts_short(self) -> bool:
+        return self.cuts != replace(self, max_tokens=None).cuts
 
     def calls_of(self, condition: str, calls_per_turn: int) -> int:
         """In one conversation, if nothing has to be asked again."""

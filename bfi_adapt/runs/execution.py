@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from bfi_adapt.models.backend import Backend
 from bfi_adapt.models.budget import Budget
@@ -80,7 +79,7 @@ class Execution:
         if _missing_share(own) >= _HOPELESS_SHARE:
             cause, procedure = own.most_common(1)[0][0], self._plan.manifest.procedure
             remedy = _REMEDIES[cause]
-            if procedure.cuts != replace(procedure, max_tokens=None).cuts:
+            if procedure.cuts_short:
                 remedy = remedy.replace(" and add --retry-missing", ", in a new folder")
             raise CallError(
                 f"{own.total() - own['ok']} of the first {own.total()} sheets are missing, most"
