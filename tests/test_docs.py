@@ -3,8 +3,10 @@
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -32,12 +34,11 @@ def commands(page):
 
 
 def commands_in(script):
-    """Those that need a download or a cluster are left to the tests of hf/ and of sweeps."""
+    """The tests of hf/ stand in for those that need a download. A cluster's have their own test."""
     return [
         shlex.join(shlex.split(line.replace("$SLURM_ARRAY_TASK_ID", "1"), comments=True)[1:])
         for line in script.replace("\\\n", " ").splitlines()
-        if line.startswith("bfi-adapt ")
-        and not re.search("hf/|--scheduler|results/sweep|pilots/", line)
+        if line.startswith("bfi-adapt ") and not re.search("hf/|--scheduler", line)
     ]
 
 
@@ -79,8 +80,31 @@ def test_the_commands(page, server, monkeypatch, pilots):
         if example.startswith("class Diarist"):
             Path("diarist.py").write_text(example)
     shutil.copytree(pilots, "results")
+    if page.parent.name == "results":
+        shutil.copytree(page.parent, "results", dirs_exist_ok=True)
     for command in commands(page):
         run_offline(command, server)
+
+
+@pytest.mark.slow
+def test_the_commands_of_a_cluster():
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        port = placeholder.getsockname()[1]
+    script = blocks(ROOT / "docs/sweeps.md", "sh")[-1].replace("HEAD", "127.0.0.1")
+    scheduler, worker, client = (
+        shlex.split(re.sub(r"^\w+=\S+ ", "", line), comments=True)
+        for line in script.replace("8786", str(port)).splitlines()
+    )
+    # A worker's nanny would outlive the test.
+    own_flags = {"scheduler": ["--port", str(port)], "worker": ["--host=127.0.0.1", "--no-nanny"]}
+    on_loopback = ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    Path("sweep.yaml").write_text("models: [{model: sim/priors, pilot: true}]")
+    with ExitStack() as running:
+        for command in (scheduler, worker):
+            arguments = [sys.executable, "-m", *command, *own_flags[command[1]], *on_loopback]
+            running.callback(running.enter_context(subprocess.Popen(arguments)).kill)
+        cli(shlex.join(client[1:]))
+    assert [row["status"] for row in rows("results/sim-priors")] == ["ok"] * 120
 
 
 @pytest.mark.slow
@@ -126,7 +150,8 @@ def test_links_lead_somewhere(page):
 def test_the_readme_and_the_guide_to_a_score_show_real_output():
     [shown] = blocks(ROOT / "docs/scores.md", "text")
     assert shown == cli(f"score {ROOT}/results/smollm2-360m").stdout
-    assert shown.startswith(blocks(ROOT / "README.md", "text")[0])
+    opening = blocks(ROOT / "README.md", "text")[0]
+    assert cli(f"score {ROOT}/results/smollm3-3b").stdout.startswith(opening)
 
 
 @pytest.mark.slow

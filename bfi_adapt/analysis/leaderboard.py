@@ -59,13 +59,15 @@ class Entry:
 
 @dataclass(frozen=True)
 class Group:
-    """Runs that are ranked together, best first. The unranked are a group without a `name`.
+    """Runs that are ranked together, best first. A group of unranked runs has no `name`.
 
-    `labels` say how its protocol departs from the paper's.
+    `follows_the_paper` says that its runs are models' under the paper's protocol. Otherwise a
+    ranked group's `labels` say how it departs from that.
     """
 
     name: str | None
     entries: list[Entry]
+    follows_the_paper: bool = False
     labels: Sequence[Label] = ()
     across_models: AcrossModels | None = None
 
@@ -84,17 +86,22 @@ class Standings:
 
 
 def group_runs(runs: Iterable[ScoredRun], resample: Resample) -> list[Group]:
-    """Groups and ranks the runs: the paper's protocol, then other protocols, then the unranked."""
+    """Groups and ranks the runs. The paper's protocol comes first, even if its runs are small.
+
+    Other protocols follow it, and last come all other runs that cannot be ranked.
+    """
     alike: dict[tuple[Any, ...], list[ScoredRun]] = {}
-    unranked = []
+    too_small: list[Entry] = []
+    others: list[Entry] = []
     for run in sorted(runs, key=lambda run: (SIMULATION in run.labels, run.name)):
-        score = run.score
-        if score.bfi_adapt is None or not all(label.can_be_ranked for label in run.labels):
-            unranked.append(Entry(run))
+        score, departures = run.score, tuple(label for label in run.labels if label.departure)
+        if score.bfi_adapt is None or SIMULATION in run.labels:
+            others.append(Entry(run))
+        elif all(label.can_be_ranked for label in run.labels):
+            alike.setdefault((departures, score.protocol, score.signature), []).append(run)
         else:
-            departures = tuple(label for label in run.labels if label.departure)
-            key = (departures, score.protocol, score.signature)
-            alike.setdefault(key, []).append(run)
+            (others if departures else too_small).append(Entry(run))
+    too_small.sort(key=lambda entry: -entry.run.score.coverage)
 
     groups: list[Group] = []
     for (labels, protocol, signature), members in sorted(alike.items()):
@@ -102,10 +109,9 @@ def group_runs(runs: Iterable[ScoredRun], resample: Resample) -> list[Group]:
         if any(group.name == name for group in groups):
             name += f" ({protocol}, {signature})"
         across = _across_models(members) if len(members) > 1 else None
-        groups.append(Group(name, _ranked(members, resample), labels, across))
-    if unranked:
-        groups.append(Group(None, unranked))
-    return groups
+        groups.append(Group(name, _ranked(members, resample), not labels, labels, across))
+    groups += [Group(None, too_small, follows_the_paper=True), Group(None, others)]
+    return sorted((g for g in groups if g.entries), key=lambda group: not group.follows_the_paper)
 
 
 def direction_table(runs: Sequence[ScoredRun]) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from bfi_adapt.agents.guard import GuardedAgent
 from bfi_adapt.agents.spec import AgentSpec
 from bfi_adapt.benchmark.interview import Interview, Recollection, checksum, form_of
 from bfi_adapt.benchmark.procedure import Procedure
-from bfi_adapt.benchmark.protocol import CONDITIONS, first_of, recalled_by
+from bfi_adapt.benchmark.protocol import CONDITIONS, history_of, recalled_by
 from bfi_adapt.benchmark.stored_run import AgentState, Reflection, SheetRecord
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import Completion
@@ -165,6 +165,6 @@ class Conversations:
 
 def _cannot_continue(key: SheetKey) -> InputError:
     return InputError(
-        f"the conversation of {first_of(key)} does not replay from the logs, so"
+        f"the conversation of {history_of(key)[0]} does not replay from the logs, so"
         f" {key.condition} cannot continue it. Run them together in a new --out"
     )

@@ -15,7 +15,7 @@ from bfi_adapt.benchmark.interview import checksum
 from bfi_adapt.benchmark.options import RunManifest, RunOptions
 from bfi_adapt.benchmark.parser import PARSER_VERSION
 from bfi_adapt.benchmark.procedure import Procedure
-from bfi_adapt.benchmark.protocol import CONDITIONS, continuations_of, first_of, recalled_by
+from bfi_adapt.benchmark.protocol import CONDITIONS, continuations_of, history_of, recalled_by
 from bfi_adapt.benchmark.simulation import SimulatedBackend
 from bfi_adapt.benchmark.stored_run import Reflection, RunFolder, SheetRecord
 from bfi_adapt.errors import InputError
@@ -72,7 +72,7 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         return self._wanted
 
     def continues(self, key: SheetKey) -> SheetKey | None:
-        return first_of(key)
+        return history_of(key)[0]
 
     def asks_again(self, record: SheetRecord) -> bool:
         return self.options.retry_missing and record.sheet.status != "ok"
@@ -195,7 +195,7 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         if not self._agent.is_users_own:
             return self, plan
         options = self.options.model_copy(update={"agent": PROMPTED, "agent_options": {}})
-        pending = list(dict.fromkeys(k for key in plan.pending for k in (*recalled_by(key), key)))
+        pending = list(dict.fromkeys(k for key in plan.pending for k in history_of(key)))
         afresh = replace(plan, stored={}, pending=pending, logged=LoggedCalls(), to_rebuild=set())
         return type(self)(options), afresh
 
@@ -224,7 +224,7 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
     def _refuse_new_reflections_for_old_sheets(self, plan: SheetPlan) -> None:
         """Sheets that share a reflection cannot go on apart if the logs have lost it."""
         pending = set(plan.pending)
-        shared = {each for key in pending for each in (*recalled_by(key), key)}
+        shared = {each for key in pending for each in history_of(key)}
         for key in shared - plan.to_rebuild:
             later = continuations_of(key, self._study)
             if not later or self._is_logged(key, plan):

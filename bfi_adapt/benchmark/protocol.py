@@ -220,9 +220,9 @@ def recalled_by(key: SheetKey) -> list[SheetKey]:
     return [key._replace(condition=earlier)] if earlier and key.event else []
 
 
-def first_of(key: SheetKey) -> SheetKey:
-    """The conversation that this one goes back to, which may be itself."""
-    return [*recalled_by(key), key][0]
+def history_of(key: SheetKey) -> list[SheetKey]:
+    """The conversations that this one recalls, and then itself."""
+    return [*recalled_by(key), key]
 
 
 def continuations_of(key: SheetKey, study: Study) -> list[SheetKey]:

@@ -93,8 +93,7 @@ class Run:
         By default it is the persona's baseline or, with an `event`, its `main` conversation. With
         the condition "course", `event` is the course, and all its steps are given.
         """
-        turns = self._turns(self._keys_of(persona, event, condition))
-        return [{"role": turn.role, "content": turn.content} for turn in turns]
+        return [turn.message for turn in self._turns(self._keys_of(persona, event, condition))]
 
     @property
     def _folder(self) -> RunFolder:

@@ -8,7 +8,7 @@ from typing import Any
 from bfi_adapt.agents.reply_text import read_free_text
 from bfi_adapt.benchmark.interview import Question, decisions_of, questions_of, shuffled_order
 from bfi_adapt.benchmark.procedure import Procedure
-from bfi_adapt.benchmark.protocol import CONDITIONS, recalled_by
+from bfi_adapt.benchmark.protocol import CONDITIONS, history_of
 from bfi_adapt.benchmark.stored_run import RunFolder
 from bfi_adapt.models.chat import Reply, split_thinking
 from bfi_adapt.ratings.sheet import MissingSheet, Sheet, SheetKey
@@ -34,6 +34,10 @@ class Turn:
     content: str
     remark: str = ""
 
+    @property
+    def message(self) -> dict[str, str]:
+        return {"role": self.role, "content": self.content}
+
 
 def logged_turns(folder: RunFolder, keys: Sequence[SheetKey]) -> list[Turn]:
     """The conversation behind these sheets, with every attempt, or nothing if the logs lack it.
@@ -58,7 +62,7 @@ def logged_turns(folder: RunFolder, keys: Sequence[SheetKey]) -> list[Turn]:
 def stored_turns(folder: RunFolder, key: SheetKey, study: Study) -> list[Turn]:
     """What a folder without logs holds of a conversation: its prompts and its reflections."""
     turns = [Turn("system", study.personas[key.persona].system_prompt)]
-    own = [*recalled_by(key), key]
+    own = history_of(key)
     reflections = {each.key: each for each in folder.read_reflections() if each.key in own}
     for each in own:
         if prompt_of := CONDITIONS[each.condition].reflects_on:
@@ -77,12 +81,12 @@ def missing_sheets(
     A bare ratings file has no `procedure`, and no logs.
     """
     missing = [sheet for sheet in sheets if not sheet.ratings]
-    keys = [key for sheet in missing for key in (*recalled_by(sheet.key), sheet.key)]
+    keys = [key for sheet in missing for key in history_of(sheet.key)]
     exchanges = read_exchanges(folder.calls, keys if procedure else ())
     for sheet in missing:
         reason, reply = _MEANING_OF_STATUS[sheet.status], None
         # A sheet without calls of its own may lack the reflection that it was to continue.
-        logged = list(filter(None, map(exchanges.get, [*recalled_by(sheet.key), sheet.key])))
+        logged = list(filter(None, map(exchanges.get, history_of(sheet.key))))
         if logged and procedure:
             reason, reply = _failure(logged[-1], _closed_questions(sheet.key, procedure))
         place: dict[str, Any] = {"step": None} | sheet.key.cells()

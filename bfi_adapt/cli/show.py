@@ -55,8 +55,7 @@ def show(
     elif persona:
         run = load_run(path)
         turns = run._turns(keys := run._keys_of(persona, event, condition))
-        messages = [{"role": turn.role, "content": turn.content} for turn in turns]
-        _emit(form, messages, _conversation_document(run, keys, turns))
+        _emit(form, [turn.message for turn in turns], _conversation_document(run, keys, turns))
     elif event or condition:
         raise InputError(
             "--event and --condition choose a conversation; add --persona or --missing"

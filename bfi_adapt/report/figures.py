@@ -84,13 +84,14 @@ _DOT: _Style = {"marker": "o", "markersize": 4.5, "color": BLUE, "linestyle": ""
 _HOLLOW: _Style = _DOT | {"markerfacecolor": "white"}
 _BLIND: _Style = _DOT | {"marker": "|", "markersize": 12, "markeredgewidth": 1.6, "color": ORANGE}
 _QUOTED: _Style = _DOT | {"marker": "D", "markersize": 4, "color": GREY}
-# Where each column of figures ends, in inches beyond the axes.
+# The width of each column of figures beside the axes, in inches.
 _RANKING_COLUMNS = {
     "Score": 0.5,
-    "95% interval": 1.5,
-    "Concordance": 2.4,
-    "Verdict": 4.15,
-    "Rank (95%)": 5.0,
+    "95% interval": 1.0,
+    "Of the grid": 0.8,
+    "Concordance": 0.9,
+    "Verdict": 1.4,
+    "Rank (95%)": 0.85,
 }
 
 _PLANE_SIDE = 4.2  # inches
@@ -106,7 +107,7 @@ _LANES: dict[int, tuple[_Style, float, str]] = {
     0: ({"marker": ".", "color": GREY}, 0, "no change is known in people"),
     -1: ({"marker": "v", "color": ORANGE}, 0.07, "people's trait falls"),
 }
-_CONCORDANCE_COLUMNS = {"Concordance": 0.9, "p": 1.45, "Yea-saying": 2.25}
+_CONCORDANCE_COLUMNS = {"Concordance": 0.9, "p": 0.55, "Yea-saying": 0.8}
 
 _HALF_A_STRIP = 0.07  # inches
 _MAGNITUDE_BINS = {"reversed": "reversed", "under": "none", "in_range": "within", "over": "over"}
@@ -148,9 +149,11 @@ def write_figures(folder: Path, figures: Mapping[str, Figure]) -> None:
 def _ranking_figure(board: Standings) -> Figure:
     """Each run's composite, interval and event-blind line, above any published results.
 
-    Unranked runs are shown only if no run is ranked.
+    Beside ranked runs it shows only those unranked ones that follow the paper's protocol.
     """
-    groups = [group for group in board.groups if group.name] or board.groups
+    groups = board.groups
+    if any(group.name for group in groups):
+        groups = [group for group in groups if group.name or group.follows_the_paper]
     rows = [*rows_of(groups), *_people_rows()]
     n_own_rows = len(rows)
     if board.published:
@@ -162,6 +165,8 @@ def _ranking_figure(board: Standings) -> Figure:
     for y, entry in placed_entries(rows, middles):
         _draw_run(axes, y, entry.run.score)
         cells[y] = _ranking_cells(entry, has_rivals=any(entry is rival for rival in rivals))
+        if not all(group.name for group in groups):
+            cells[y]["Of the grid"] = percent(entry.run.score.coverage)
     for y, row in zip(middles[n_own_rows + 1 :], board.published, strict=True):
         axes.plot(row["bfi_adapt"], y, **_QUOTED)
         cells[y] = {"Score": decimal(row["bfi_adapt"])}
@@ -213,10 +218,12 @@ def _ranking_cells(entry: Entry, *, has_rivals: bool) -> dict[str, str]:
 
 
 def _write_columns(
-    axes: Axes, ends: Mapping[str, float], cells: Mapping[float, Mapping[str, str]]
+    axes: Axes, widths: Mapping[str, float], cells: Mapping[float, Mapping[str, str]]
 ) -> None:
-    for heading, end in ends.items():
+    end = 0.0
+    for heading, width in widths.items():
         if column := {y: row[heading] for y, row in cells.items() if heading in row}:
+            end += width
             write_right(axes, 0, heading, end, GREY)
             for y, text in column.items():
                 write_right(axes, y, text, end)
@@ -227,6 +234,8 @@ def _caveats(board: Standings, shown: Sequence[Group]) -> str:
     notes = [f"{TERMS[key].name} is {TERMS[key].meaning}." for key in ("bfi_adapt", "concordance")]
     if any("?" in short_verdict(run.score) for group in shown for run in group.runs):
         notes.append("A verdict with ? rests on weak evidence.")
+    if not all(group.name for group in shown):
+        notes.append("Noise scores higher on less of the grid.")
     notes.append(
         "Rows under different headings are not comparable." if shown else absence_note(shown) or ""
     )
@@ -467,8 +476,8 @@ def _match_rates_figure(board: Standings) -> Figure:
 
 
 def _directions_figure(board: Standings) -> Figure:
-    """The direction table of the first group, or of its first run if it is not ranked."""
-    group = board.groups[0]
+    """The direction table of the first ranked group, or else of the first run."""
+    group = next((group for group in board.groups if group.name), board.groups[0])
     runs = group.runs if group.name else group.runs[:1]  # unranked runs cannot be pooled
     events = by_event(direction_table(runs))
     rows = [Row(_in_words(event)) for event in events]

@@ -15,6 +15,7 @@ from bfi_adapt.analysis.leaderboard import (
     simulated_people,
 )
 from bfi_adapt.analysis.quality import FULL_PERCENT_OF_EACH_EVENT, FULL_PERCENT_OF_GRID
+from bfi_adapt.analysis.score import Score
 from bfi_adapt.report.document import Block, Document, Heading, Note, Table
 from bfi_adapt.report.names import (
     TRAITS_IN_WORDS,
@@ -55,7 +56,7 @@ PEOPLE_NOTE = (
     " concordance."
 )
 _UNRANKED_NOTE = (
-    f"A rank takes valid answers for {FULL_PERCENT_OF_GRID}% of the study and"
+    f"A rank takes valid answers for {FULL_PERCENT_OF_GRID}% of the grid and"
     f" {FULL_PERCENT_OF_EACH_EVENT}% of each event: noise scores higher with fewer personas."
 )
 
@@ -120,31 +121,48 @@ def leaderboard_document(board: Standings, form: str) -> Document:
 
 
 def conclusion(groups: Sequence[Group]) -> str:
-    """What the leaderboard has found, in one sentence."""
+    """What the leaderboard has found: a sentence on its first group, and on its first ranking."""
     models = [run for group in groups for run in group.runs if SIMULATION not in run.labels]
     if not models:
         return "No model has been measured here yet."
-    if not groups[0].name:
-        return (
-            f"No run here is complete enough to be ranked, so its {counted(len(models), 'run')} of"
-            " models can only hint at whether personas change like people."
-        )
-    group = groups[0]
+    sentences = [_ranking_sentence(group) for group in groups if group.name][:1]
+    if groups[0].follows_the_paper and not groups[0].name:
+        sentences.insert(0, _small_runs_sentence(groups[0]))
+    return " ".join(sentences) or (
+        f"No run here is complete enough to be ranked, so its {counted(len(models), 'run')} of"
+        " models can only hint at whether personas change like people."
+    )
+
+
+def _small_runs_sentence(group: Group) -> str:
+    (name, largest), n_runs = named_entries(group)[0], len(group.entries)
+    score = largest.run.score
+    run = f"the largest of {n_runs} runs, {name}," if n_runs > 1 else name
+    return (
+        f"Under the paper's protocol, {run} covers {percent(score.coverage)} of the grid and is"
+        f" not ranked; it {_finding(score)}."
+    )
+
+
+def _ranking_sentence(group: Group) -> str:
     (name, best), n_runs = named_entries(group)[0], len(group.entries)
     protocol = "another protocol than the paper's" if group.labels else "the paper's protocol"
-    score = f"a BFI-Adapt score of {decimal(best.run.score.bfi_adapt)}"
-    n_like_people = sum(is_like_people(run.score) for run in group.runs)
     if n_runs == 1:
-        shows = "shows" if n_like_people else "does not show"
-        return (
-            f"{name}, ranked alone under {protocol}, has {score} and {shows} clear evidence of"
-            " changing like people."
-        )
+        return f"{name}, ranked alone under {protocol}, {_finding(best.run.score)}."
+    n_like_people = sum(is_like_people(run.score) for run in group.runs)
     doubt = "" if best.rank_interval == [1, 1] else ", though not beyond noise"
     return (
-        f"{name} is first of {n_runs} runs under {protocol} with {score}{doubt}, and"
-        f" {n_like_people or 'none'} of them {'show' if n_like_people > 1 else 'shows'} clear"
-        " evidence of changing like people."
+        f"{name} is first of {n_runs} runs under {protocol} with a BFI-Adapt score of"
+        f" {decimal(best.run.score.bfi_adapt)}{doubt}, and {n_like_people or 'none'} of them"
+        f" {'show' if n_like_people > 1 else 'shows'} clear evidence of changing like people."
+    )
+
+
+def _finding(score: Score) -> str:
+    return (
+        f"has a BFI-Adapt score of {decimal(score.bfi_adapt)} and"
+        f" {'shows' if is_like_people(score) else 'does not show'} clear evidence of changing like"
+        " people"
     )
 
 
@@ -179,11 +197,12 @@ def leaderboard_records(board: Standings) -> list[dict[str, Any]]:
 
 def group_note(group: Group) -> str:
     """What a reader must know to compare a group's runs with others."""
+    if group.follows_the_paper:
+        note = "Asked and scored as in the paper, with this project's persona descriptions."
+        return note if group.name else f"{note} {_UNRANKED_NOTE}"
     if not group.name:
         is_simulated = any(SIMULATION in run.labels for run in group.runs)
         return _UNRANKED_NOTE + (" A simulation is no language model." if is_simulated else "")
-    if not group.labels:
-        return "Asked and scored as in the paper, with this project's persona descriptions."
     departures = ", and ".join(label.departure for label in group.labels)
     return f"Not comparable with the other tables: {departures}."
 
@@ -229,6 +248,7 @@ def _people_table() -> Table:
 
 
 def _run_records(board: Standings) -> list[dict[str, Any]]:
+    """The runs for scripts, which can count on finding the ranked ones first."""
     return [
         {"rank": entry.rank, "rank_interval": entry.rank_interval}
         | {"group": group.name, "run": entry.run.name}
@@ -237,7 +257,7 @@ def _run_records(board: Standings) -> list[dict[str, Any]]:
         | {"cost_usd": entry.run.history.cost_usd, "date": entry.run.history.date}
         | {"intervals": entry.run.score.intervals}
         | {"params": entry.run.history.params, "warnings": entry.run.score.warnings}
-        for group in board.groups
+        for group in sorted(board.groups, key=lambda group: not group.name)
         for entry in group.entries
     ]
 

@@ -74,7 +74,9 @@ def named_entries(group: Group) -> list[tuple[RunName, Entry]]:
 
 
 def group_title(group: Group) -> str:
-    return f"Ranked: {group.name}" if group.name else "Not ranked"
+    if group.name:
+        return f"Ranked: {group.name}"
+    return "Not ranked: the paper's protocol" if group.follows_the_paper else "Not ranked"
 
 
 def settings(values: Mapping[str, Any]) -> list[str]:

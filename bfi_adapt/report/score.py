@@ -93,7 +93,7 @@ def key_figures(score: Score) -> list[tuple[str, str, str]]:
         "" if score.specificity_p is None else f"; shuffled events give {decimal(score.blind)}"
     )
     is_the_papers_inventory = score._changes.n_items.sum() == default_study().inventory.size
-    people = ", and simulated people 0.7 to 0.8 in a full run" if is_the_papers_inventory else ""
+    people = ", and simulated people about 0.8 in a full run" if is_the_papers_inventory else ""
     figures = {
         "concordance": (
             decimal(score.concordance),

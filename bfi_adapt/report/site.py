@@ -125,5 +125,5 @@ def _sections(groups: Sequence[Group]) -> Iterator[dict[str, object]]:
 
 def _heading(group: Group) -> str:
     if not group.name:
-        return "Not ranked"
+        return "Under the paper's protocol, not ranked" if group.follows_the_paper else "Not ranked"
     return "Ranked under another protocol" if group.labels else "Ranked under the paper's protocol"

@@ -30,12 +30,14 @@ def test_no_two_labels_of_a_figure_overlap(leaderboard_runs, n_models):
             assert not box.overlaps(second), (name, one, other)
 
 
-def test_the_ranking_shows_pilots_only_when_no_run_is_ranked(copy_runs):
+def test_beside_ranked_runs_the_ranking_keeps_only_pilots_of_the_papers_protocol(copy_runs):
     copy_runs("c-pilot")
-    assert "drift (pilot)" in text_of(bfi_adapt.leaderboard("results").figures()["ranking"])
+    cli("run --model sim/noise --pilot --events marriage")
+    assert "noise (simulation" in text_of(bfi_adapt.leaderboard("results").figures()["ranking"])
     copy_runs("b-human")
     text = text_of(bfi_adapt.leaderboard("results").figures()["ranking"])
-    assert "drift (pilot)" not in text
+    assert "noise (simulation" not in text
+    assert all(each in text for each in ("drift (pilot)", "Of the grid", "10.0%"))
     assert "Left out: 1 unranked run " in text
     assert "Gemini" in text
 

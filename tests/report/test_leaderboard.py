@@ -14,9 +14,32 @@ pytestmark = pytest.mark.slow
 def test_the_sections_come_in_order(copy_runs, form):
     copy_runs("a-noisy", "b-human", "c-pilot", "d-short")
     text = cli(f"leaderboard results --format {form}").stdout
-    marks = ["the paper's protocol", "priors", "noise", "Ranked: max-tokens 300"]
-    marks += ["Not ranked", "drift (pilot)", "Published", "Gemini-3-flash"]
+    marks = ["Ranked: the paper's protocol", "priors", "noise"]
+    marks += ["Not ranked: the paper's protocol", "drift (pilot)", "Ranked: max-tokens 300"]
+    marks += ["Published", "Gemini-3-flash"]
     assert re.search(".*".join(map(re.escape, marks)), text, re.DOTALL)
+
+
+def test_a_pilot_under_the_papers_protocol_leads_with_its_share_of_the_grid(copy_runs):
+    copy_runs("c-pilot", "d-short")
+    cli("run --model sim/noise --pilot --events marriage")
+    _, conclusion, rest = cli("leaderboard --format markdown").stdout.split("\n\n", 2)
+    assert conclusion.startswith(
+        "Under the paper's protocol, drift (pilot) covers 10.0% of the grid and is not ranked; it"
+        " has a BFI-Adapt score of 0."
+    )
+    assert "ranked alone under another protocol" in conclusion
+    assert re.findall("^## (.*)", rest, re.MULTILINE)[:3] == [
+        "Not ranked: the paper's protocol",
+        "Ranked: max-tokens 300",
+        "Not ranked",
+    ]
+    runs = cli_json("leaderboard")["runs"]
+    assert [(run["run"], run["rank"]) for run in runs] == [
+        ("d-short", 1),
+        ("c-pilot", None),
+        ("sim-noise", None),
+    ]
 
 
 def test_each_row_says_how_far_to_trust_it(ranked_runs):
