@@ -16,6 +16,8 @@ from bfi_adapt.models.chat import Chat
 from bfi_adapt.runs.calls import Estimate
 from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.runner import Runner
+from bfi_adapt.study.fields import at_home
+from bfi_adapt.study.study import load_study
 
 if TYPE_CHECKING:
     from bfi_adapt.benchmark.scoring import Priors
@@ -54,7 +56,7 @@ class RunKeywords(TypedDict, total=False):
 
 
 class SweepKeywords(TypedDict, total=False):
-    """The flags that `bfi-adapt run --config` takes. They override the file."""
+    """The flags that `bfi-adapt run --config` takes. Unless false, they override the file."""
 
     out: AnyPath | None
     max_cost: float | None
@@ -76,7 +78,10 @@ def run(model: str | Chat, **options: Unpack[RunKeywords]) -> Run:
 
 
 async def arun(model: str | Chat, **options: Unpack[RunKeywords]) -> Run:
-    """`run`, without blocking the caller's event loop. Your `Chat` or agent runs on that loop."""
+    """`run`, without blocking the caller's event loop.
+
+    A `Chat`, or an agent that is passed as a class or a function, runs on that loop.
+    """
     runner = await asyncio.to_thread(_prepare, model, options)
     has_own_code = callable(model) or callable(options.get("agent"))
     await (runner.finish() if has_own_code else Job(runner.finish()).wait_async())
@@ -100,16 +105,19 @@ def sweep(config: AnyPath, **options: Unpack[SweepKeywords]) -> dict[str, Run]:
     _refuse_unknown(options, SweepKeywords)
     flags: dict[str, Any] = {**options}
     scheduler = flags.pop("scheduler", None)
-    runner = SweepRunner(read_sweep(Path(config), **flags))
+    runner = SweepRunner(read_sweep(at_home(Path(config)), **flags))
     runner.run(scheduler)
     if failures := runner.failures:
         raise BfiAdaptError("\n".join(f"{name}: {error}" for name, error in failures.items()))
     return {name: load_run(each.folder.path) for name, each in runner.runners.items()}
 
 
-def load(path: AnyRun) -> Run:
-    """Opens a run folder, a ratings CSV, a `full_results.json` or a DataFrame of ratings."""
-    return load_run(path)
+def load(path: AnyRun, *, study: AnyPath | None = None) -> Run:
+    """Opens a run folder, a ratings CSV, a `full_results.json` or a DataFrame of ratings.
+
+    Bare ratings are read as answers to `study`, by default the paper's. A run has its own.
+    """
+    return load_run(path, load_study(Path(study)) if study else None)
 
 
 # The next three import pandas when they are called, because `run` does without it.

@@ -6,7 +6,7 @@ import pytest
 
 import bfi_adapt
 from tests.server import usual_reply
-from tests.support import cli, cli_json, rows
+from tests.support import cli, cli_json, refused, rows
 
 SMALL = {"pilot": True, "events": ["marriage"]}
 
@@ -96,3 +96,47 @@ def test_a_function_sees_at_most_20_of_our_frames_above_it():
     bfi_adapt.run(printing_its_stack, out="run", shard="1/100", events="marriage")
     assert 0 < max(depths["reflection"]) <= 20
     assert 0 < max(depths["questionnaire"]) <= 20
+
+
+def test_a_retry_that_again_gets_no_probabilities_is_no_reason_to_refuse_the_model():
+    async def patchy(messages, **settings):
+        if "options" not in settings:
+            return usual_reply(messages)
+        if len(messages) > 2 and "talkative" in messages[-1]["content"]:
+            return ""
+        return bfi_adapt.Reply("Yes", probabilities={"Yes": 0.75, "No": 0.25})
+
+    options = {"out": "run", "ask": "probability", "shard": "1/100", "events": ["marriage"]}
+    bfi_adapt.run(patchy, **options)
+    run = bfi_adapt.run(patchy, retry_missing=True, **options)
+    assert list(run.ratings.status) == ["ok", "empty"]
+
+
+def test_a_run_keeps_its_files_when_the_directory_changes(monkeypatch):
+    run = bfi_adapt.run("sim/noise", out="run", **SMALL)
+    monkeypatch.chdir("run/calls")
+    assert (len(run.reflections), run.provenance["total"]["calls"]) == (10, 30)
+
+
+def test_every_path_may_begin_at_home(monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    cli("init mine")
+    Path("sweep.yaml").write_text("models: [{model: sim/noise, events: marriage, name: noise}]")
+    assert list(bfi_adapt.sweep("~/sweep.yaml", out="~/runs", pilot=True)) == ["noise"]
+    score = bfi_adapt.score("~/runs/noise", study="~/mine", priors="~/mine/events.yaml")
+    assert score.signature == bfi_adapt.score("runs/noise").signature
+
+
+def test_bare_ratings_of_another_inventory_open_with_their_study():
+    run = bfi_adapt.run("sim/noise", study="tipi", out="run", **SMALL)
+    assert bfi_adapt.load(run.ratings, study="tipi").tidy.equals(run.tidy)
+    run.ratings.to_csv("bare.csv", index=False)
+    assert "--study" in refused("export bare.csv")
+    assert cli("export bare.csv --study tipi").stdout == cli("export run").stdout
+    assert "Published models" not in str(bfi_adapt.score(run))
+
+
+def test_dataframes_on_a_leaderboard_are_numbered():
+    ratings = bfi_adapt.run("sim/noise", out="run", **SMALL).ratings
+    names = bfi_adapt.leaderboard(ratings, ratings.copy()).runs["run"]
+    assert list(names) == ["DataFrame", "DataFrame (2)"]

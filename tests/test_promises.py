@@ -12,8 +12,9 @@ from typer.main import get_command
 import bfi_adapt
 from bfi_adapt.api import RunKeywords, SweepKeywords
 from bfi_adapt.cli.app import app
+from bfi_adapt.report.figures import FIGURES
 from tests.analysis.support import write_panel
-from tests.support import DATA, GRID, assert_includes, cli, cli_json, read_json
+from tests.support import DATA, GRID, assert_includes, cli, cli_json, edit, read_json
 
 STORED = ("format-1", "suite-1", "jpaf-align-1", "jpaf-evolve-1", "courses-1")
 
@@ -92,9 +93,24 @@ def offered():
     yield from keys(cli_json("show suite"), "json show")
     yield from keys(cli_json("show suite --persona M_Eur_P1"), "json conversation")
     yield from keys(cli_json(f"show {GRID} --missing"), "json missing")
+    shutil.copytree(DATA / "courses-1", "course")
+    edit("course/ratings.csv", *a_course_step_made_missing())
+    yield from keys(cli_json("show course --missing"), "json missing")
+    run, estimate = bfi_adapt.load(DATA / "courses-1"), bfi_adapt.estimate("sim/noise", pilot=True)
+    yield from (f"bfi_adapt.Run.reflections[{name}]" for name in run.reflections)
+    yield from (f"bfi_adapt.Run.provenance[total][{name}]" for name in run.provenance["total"])
+    promised = ("calls", "input_tokens", "output_tokens", "cost", "warnings")
+    yield from (f"bfi_adapt.estimate().{name}" for name in promised if hasattr(estimate, name))
+    yield from (f"figure {name}" for name in FIGURES)
     yield from columns("score suite --pairs --format csv", "pairs")
     yield from columns("score panel.csv --pairs --format csv", "pairs")
     yield from columns(f"export {DATA}/courses-1", "export")
+
+
+def a_course_step_made_missing():
+    lines = (DATA / "courses-1/ratings.csv").read_text().splitlines()
+    line = next(each for each in lines if ",course," in each)
+    return line, f"{line.partition(',ok,')[0]},empty{',' * line.partition(',ok')[2].count(',')}"
 
 
 def columns(command, name):

@@ -9,7 +9,7 @@ from bfi_adapt.study.events import USUALLY_ADVERSE
 from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.study import Study
 
-# Raised whenever the same ratings would get another score.
+# Increase it whenever the same ratings would get another score.
 SCORER_VERSION = 1
 
 

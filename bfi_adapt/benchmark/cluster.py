@@ -139,7 +139,7 @@ class _Round:
         """Keeps up to `slots` tasks in flight. Returns the runs that stopped for want of money."""
         slots, interval = min(slots, len(self._waiting)), 0.1 if sys.stderr.isatty() else 30
         try:
-            with tqdm(total=len(self._waiting), unit="shard", mininterval=interval) as bar:
+            with tqdm(total=len(self._waiting), unit="task", mininterval=interval) as bar:
                 while self._start_tasks(slots):
                     self._take_in(next(self._completed))
                     bar.update()

@@ -323,8 +323,8 @@ class _SheetMonitor(Monitor[SheetRecord]):
             example = f" In the last, {reason}:\n\n    {excerpt!r}\n\n"
         return (
             f"{own.total() - own['ok']} of the first {own.total()} sheets are missing, most of them"
-            f" {status}; {remedy}.{example or ' '}To read them all: bfi-adapt show"
-            f" {shlex.quote(str(self._folder))} --missing"
+            f" {status}; {remedy}.{example or ' '}To read them all, run `bfi-adapt show"
+            f" {shlex.quote(str(self._folder))} --missing`"
         )
 
 

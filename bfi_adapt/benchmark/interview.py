@@ -131,7 +131,7 @@ class Interview:
     async def _write(self, messages: list[Message], /, **settings: Any) -> Reply | str:
         """The agent's chat for free text. It asks again itself, so no failed try is remembered.
 
-        A call with settings of its own is the agent's affair, and gets its reply as it came.
+        A call with settings of its own is not retried, and gets its reply as it came.
         """
         chat = partial(self._chat, **dict(self._procedure.reflection_sampling))
         if settings:

@@ -26,7 +26,7 @@ from bfi_adapt.statuses import UnusableReplyError
 from bfi_adapt.study.inventory import Inventory, Item
 from bfi_adapt.study.validation import OPTIONS, Choice
 
-# Raised whenever a reply would be read differently.
+# Increase it whenever a reply would be read differently.
 PARSER_VERSION = 2
 
 _NUMBERED_LINE = re.compile(

@@ -47,6 +47,8 @@ class Run:
     _sheets: list[Sheet] = field(repr=False)
     _study: Study = field(repr=False)
     _manifest: RunManifest | None = field(repr=False)
+    # Other files are read later, when a notebook may have changed its directory.
+    _loaded_from: Path = field(default_factory=Path.cwd, repr=False, compare=False)
 
     @cached_property
     def ratings(self) -> "pd.DataFrame":
@@ -97,7 +99,7 @@ class Run:
 
     @property
     def _folder(self) -> RunFolder:
-        return _folder_of(self.path)
+        return _folder_of(self._loaded_from / self.path)
 
     @property
     def _name(self) -> str:

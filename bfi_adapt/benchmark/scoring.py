@@ -53,7 +53,7 @@ class Scorer:
             raise InputError(f"priors: expected a name, a path or a mapping; found {priors!r}")
         else:
             self._priors = load_priors(fspath(priors)) if priors else {}
-            self._are_users_priors = Path(priors or "").is_file()
+            self._are_users_priors = at_home(fspath(priors or "")).is_file()
         self._study = load_study(Path(study)) if study else None
 
     def load(self, run: AnyRun) -> Run:
@@ -134,7 +134,9 @@ def find_runs(
     times_named = Counter(place.name for place in places)
     runs: dict[str, Path | Run] = {}
     for place, each in zip(places, found.values(), strict=True):
-        name = place.name if times_named[place.name] == 1 else f"{place.parent.name}/{place.name}"
+        name = place.name
+        if times_named[name] > 1 and place.exists():  # a DataFrame is in no folder
+            name = f"{place.parent.name}/{name}"
         runs[f"{name} ({len(runs) + 1})" if name in runs else name] = each
     return runs
 
@@ -145,7 +147,7 @@ def rank_runs(runs: Mapping[str, Path | Run], scorer: Scorer, *, published: bool
     for name, source in runs.items():
         try:
             if isinstance(source, Path) and source.is_dir() and not RunFolder(source).holds_a_run():
-                raise InputError(f"{source} holds runs itself; name it too, or move them up")
+                raise InputError(f"{source} is a folder of runs; give it as a path of its own")
             scored.append(scorer.scored_run(_of_its_own_study(scorer.load(source)), name))
         except (InputError, OSError) as error:
             problems[name] = str(error)

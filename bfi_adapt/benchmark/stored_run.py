@@ -146,9 +146,9 @@ class RunFolder(Folder):
 
 def refuse_overwriting(output: Path | None, inputs: Iterable[Path], flag: str = "--output") -> None:
     """Refuses to write a report over what was read, or over a run's own files."""
-    if output is None or not output.is_file():
+    if output is None:
         return
-    is_an_input = any(path.exists() and output.samefile(path) for path in inputs)
+    is_an_input = output.is_file() and any(p.exists() and output.samefile(p) for p in inputs)
     if is_an_input or RunFolder(output.parent).keeps(output):
         raise InputError(f"{flag}: {output} holds ratings or belongs to a run; choose another")
 
@@ -162,7 +162,13 @@ def ratings_layout(inventory: Inventory, *, may_spell_out: bool = False) -> file
 
 def _read_lines(path: Path, kind: type[_AnyLine]) -> Iterator[_AnyLine]:
     for place, line in numbered_lines(path) if path.exists() else ():
-        yield parse(line, kind, place)
+        try:
+            yield parse(line, kind, place)
+        except InputError as error:
+            raise InputError(
+                f"{error}. Restore the file, or delete that line; repeating the run command"
+                " rebuilds what the call logs hold"
+            ) from None
 
 
 def _update_lines(

@@ -193,6 +193,7 @@ class SweepRunner:
         local: dict[str, Runner[Benchmark]] = {}
         by_endpoint = defaultdict[str, dict[str, Runner[Benchmark]]](dict)
         for name, runner in self.going().items():
+            # Unlike `endpoint_of`, an open backend also knows an address from the environment.
             endpoint = runner.backend.endpoint
             group = by_endpoint[urlsplit(endpoint).netloc or endpoint or name]
             (local if runner.options.route.loads_weights else group)[name] = runner

@@ -23,7 +23,10 @@ _MEANING_OF_STATUS = {
     "empty": "there was no answer",
     "incomplete": "some items have no rating",
 }
-_READABLE_NOW = "this version can read the reply, so --retry-missing stores it without a call"
+_READABLE_NOW = (
+    "the model's reply can be read, so unless an agent of your own changed it, --retry-missing"
+    " stores it without a call"
+)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,15 @@ Resample = Annotated[
         "Scoring", "persona|type", "What intervals resample: personas (default) or descriptions."
     ),
 ]
+RatingsStudy = Annotated[
+    Path | None,
+    option(
+        "Scoring",
+        "NAME|FILE",
+        "The study that a ratings file answers. A run has its own.",
+        "--study",
+    ),
+]
 ScoringStudy = Annotated[
     Path | None,
     option("Scoring", "NAME|FILE", "Score with this study's priors, key and threshold.", "--study"),
@@ -191,7 +200,7 @@ def leaderboard(
             leave(FAILED, "\n".join(faults))
 
 
-def export(run: RunPath, output: Output = None) -> None:
+def export(run: RunPath, study: RatingsStudy = None, output: Output = None) -> None:
     """Write one CSV row per rating, raw and keyed, for R or pandas."""
     with reported():
         from bfi_adapt import api
@@ -200,7 +209,7 @@ def export(run: RunPath, output: Output = None) -> None:
         from bfi_adapt.report.document import as_csv
 
         refuse_overwriting(output, [run])
-        tidy = api.load(run).tidy
+        tidy = api.load(run, study=study).tidy
         emit(as_csv(tidy.columns, tidy.to_numpy(object, na_value="")), output)
 
 

@@ -39,16 +39,17 @@ def run_benchmark(config: Path | None, scheduler: str | None, dry_run: bool, **f
 
 
 def _sum_up(run: Run) -> None:
-    folder = run._folder
-    statuses, total = Counter(sheet.status for sheet in run._sheets), folder.read_provenance().total
+    statuses = Counter(sheet.status for sheet in run._sheets)
+    total = run._folder.read_provenance().total
     sheets = f"{statuses.pop('ok', 0):,} sheets"
     if statuses:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in statuses.most_common())
         sheets += f" and {statuses.total():,} missing ({causes})"
-    emit(f"{folder.path} holds {sheets}, from {total.calls:,} calls ({describe_bill(total)})\n")
+    emit(f"{run.path} holds {sheets}, from {total.calls:,} calls ({describe_bill(total)})\n")
     if statuses:
-        say(f"To see why: bfi-adapt show {shlex.quote(str(folder.path))} --missing")
-    say(f"Next: bfi-adapt score {shlex.quote(str(folder.path))}")
+        say(f"To see why: bfi-adapt show {shlex.quote(str(run.path))} --missing")
+    if run._sheets:
+        say(f"Next: bfi-adapt score {shlex.quote(str(run.path))}")
 
 
 def _run_sweep(sweep: Sweep, scheduler: str | None, dry_run: bool) -> None:

@@ -21,6 +21,7 @@ from bfi_adapt.ratings.sheet import MissingSheet, SheetKey, occasion
 from bfi_adapt.report.document import Block, Document, Note, Table, as_json
 from bfi_adapt.report.numbers import NO_VALUE, cost, counted, decimal
 from bfi_adapt.runs.call_log import log_files
+from bfi_adapt.runs.experiment import is_valid
 from bfi_adapt.study.fields import TRAITS
 
 _COUNTS = ("done", "missing", "open", "calls")
@@ -81,7 +82,7 @@ def _show_progress(path: Path, form: str) -> None:
                 raise
             faults.append(f"Left out: {error}")
     if not statuses and not faults:
-        raise InputError(f"{path} is no run, and holds none")
+        raise InputError(f"{path} is not a run's folder, and contains no runs")
     document: list[Block] = [_progress_table(statuses)]
     if is_one_run and statuses[0].missing and (path / RunFolder.FILES[0]).exists():
         document.append(Note(f"To see why: bfi-adapt show {shlex.quote(str(path))} --missing"))
@@ -102,12 +103,13 @@ def _status_of(path: Path) -> _Status:
     provenance, n_open = folder.read_provenance(), None
     if (kind := folder.kind([RunFolder.KIND, *FOLDERS])) in FOLDERS:
         records = FOLDERS[kind](path).read_records().values()
-        is_done = Counter(set(record.statuses) == {"ok"} for record in records)
+        is_done = Counter(map(is_valid, records))
     else:
         study = folder.read_manifest(RunManifest).study
         sheets = folder.read_sheets(study.inventory)
         is_done = Counter(sheet.status == "ok" for sheet in sheets.values())
-        n_open = len(sheets_asked_for(study, provenance, sheets) - sheets.keys())
+        if sheets or provenance.logs:
+            n_open = len(sheets_asked_for(study, provenance, sheets) - sheets.keys())
     times = [log.ended or log.started for log in provenance.logs.values()]
     for log in log_files(folder.calls).values():
         if log.name not in provenance.logs:
@@ -132,8 +134,8 @@ def _progress_table(statuses: Sequence[_Status]) -> Table:
         rows.append(["Total", *(f"{n:,}" for n in totals), bill, ""])
     header = ["Run", "Done", "Missing", "Open", "Calls", "Cost", "Last call (UTC)"]
     caption = (
-        "The counts are of questionnaires. A missing one was asked and got no usable answer; an"
-        " open one is still to be asked."
+        "The counts are of questionnaires or, for JPAF, of answers or cases. A missing one was"
+        " asked and got no usable answer; an open one is still to be asked."
     )
     return Table("", header, rows, header[1:], caption)
 

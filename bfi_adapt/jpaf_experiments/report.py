@@ -82,9 +82,10 @@ def _alignment_blocks(score: AlignmentScore, full_size: int) -> list[Block]:
     return [
         Note(
             f"Personas of {counted(len(by_type), 'Myers-Briggs type')} gave"
-            f" {_size(score.n_answers, full_size, 'answer')} to two-option questions. The baseline"
-            " prompt names the type, and JPAF's describes how it thinks. Accuracy is the share of"
-            " answers that fit the type; chance gives 50%."
+            f" {counted(score.n_answers, 'answer')} to two-option questions"
+            f"{_beside_a_full_run(score.n_answers, full_size)}. The baseline prompt names the type,"
+            " and JPAF's describes how it thinks. Accuracy is the share of answers that fit the"
+            " type; chance gives 50%."
         ),
         Note(_alignment_conclusion(score), "conclusion"),
         *([Note(warning, "yellow")] if is_lopsided else []),
@@ -178,7 +179,8 @@ def _evolution_blocks(score: EvolutionScore, full_size: int) -> list[Block]:
             "In each case, a persona of one Myers-Briggs type goes through scenes that call for one"
             " of Jung's eight functions (ways of thinking), and may change its type. An end is"
             " valid if that function then leads, with a fitting second one. This run has"
-            f" {_size(len(score.cases), full_size, 'case')}, {counted(score.n_turns, 'turn')}."
+            f" {counted(score.n_turns, 'turn')} in {counted(len(score.cases), 'case')}"
+            f"{_beside_a_full_run(len(score.cases), full_size)}."
         ),
         Note(
             f"Personas used the way of thinking that their scenes call for on"
@@ -219,8 +221,8 @@ def _published_rows() -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def _size(count: int, full_size: int, noun: str) -> str:
-    return f"{count:,} of {counted(full_size, noun)}" if count < full_size else counted(count, noun)
+def _beside_a_full_run(count: int, full_size: int) -> str:
+    return f" (a full run has {full_size:,})" if count < full_size else ""
 
 
 def _missing_row(score: AlignmentScore | EvolutionScore, noun: str) -> list[str]:

@@ -119,6 +119,7 @@ class Retrier:
         price: Price | None = None,
         meter: Meter | None = None,
         proven: bool = False,
+        gives_probabilities: bool = False,
         policy: RetryPolicy = RetryPolicy(),
     ) -> None:
         self.retries: Counter[str] = Counter()
@@ -134,7 +135,7 @@ class Retrier:
         self._first_calls = asyncio.Semaphore(policy.given_up_in_a_row + 1)
         self._first_attempt = asyncio.Semaphore(1)
         self._has_answered = False
-        self._gives_probabilities = False
+        self._gives_probabilities = gives_probabilities
         self._proven = proven
         self._n_unreached = 0
         self._n_given_up = self._n_rejected = 0  # conversations, since the last answer

@@ -54,7 +54,7 @@ def occasion(event: str, step: int | None) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Sheet:
-    """One filled-in questionnaire, or the record that it could not be had.
+    """One filled-in questionnaire, or the record that it got no usable answer.
 
     `ratings` are raw, and None unless `status` is "ok". A sheet of decisions has a `form`, and its
     ratings are the positions of the chosen options.
@@ -76,7 +76,7 @@ class Sheet:
 
 
 class MissingSheet(NamedTuple):
-    """A sheet that could not be had, and why. The last `reply` is None if no log has it."""
+    """A sheet that got no usable answer, and why. The last `reply` is None if no log has it."""
 
     persona: str
     event: str

@@ -63,7 +63,8 @@ _UNRANKED_NOTE = (
 VERDICTS_NOTE = (
     "Drift is change that ignores the event, and a verdict with ? rests on weak evidence."
 )
-_RANKS_NOTE = "Ranks are those that the run may hold, with 95% confidence."
+_NO_MODEL = "No model has been measured here yet."
+_RANKS_NOTE = "Ranks gives the 95% interval of each run's rank."
 _DIRECTIONS_NOTE = (
     f"The median percentages of personas whose trait rose/fell. {TRAITS_IN_WORDS}. ✓ They lean"
     " people's way by over 10 points. ✗ They do not."
@@ -124,7 +125,7 @@ def conclusion(groups: Sequence[Group]) -> str:
     """What the leaderboard has found: a sentence on its first group, and on its first ranking."""
     models = [run for group in groups for run in group.runs if SIMULATION not in run.labels]
     if not models:
-        return "No model has been measured here yet."
+        return _NO_MODEL
     sentences = [_ranking_sentence(group) for group in groups if group.name][:1]
     if groups[0].follows_the_paper and not groups[0].name:
         sentences.insert(0, _small_runs_sentence(groups[0]))
@@ -210,7 +211,7 @@ def group_note(group: Group) -> str:
 def absence_note(groups: Sequence[Group]) -> str | None:
     """A note that the table which a reader expects first is not there, or None if it is."""
     if all(SIMULATION in run.labels for group in groups for run in group.runs):
-        return "No model has been measured here yet."
+        return _NO_MODEL
     if not groups[0].name or groups[0].labels:
         return "No model has been measured here in full under the paper's protocol yet."
     return None

@@ -1,4 +1,4 @@
-"""Numbers as they are shown. Only here is anything rounded."""
+"""Numbers as they are shown."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

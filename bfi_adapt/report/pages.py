@@ -11,6 +11,7 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from bfi_adapt.analysis.inference import ALPHA
 from bfi_adapt.analysis.labels import DEVIATION, SIMULATION
 from bfi_adapt.report.document import Document, Heading, Note, Table, printable
 from bfi_adapt.report.names import TRAIT_NAMES, is_like_people, short_verdict
@@ -23,7 +24,7 @@ from bfi_adapt.report.numbers import (
     probability,
     rank_range,
 )
-from bfi_adapt.report.terms import QUESTION, TERMS
+from bfi_adapt.report.terms import QUESTION, TERMS, explained
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -98,6 +99,8 @@ def _environment() -> Environment:
         "paper": _BENCHMARK_PAPER,
         "question": QUESTION,
         "terms": TERMS,
+        "explained": explained,
+        "alpha": ALPHA,
         "traits": TRAIT_NAMES,
         "address": address,
     }

@@ -161,25 +161,26 @@ def _persona_views(changes: Changes, personas: Mapping[str, Persona]) -> Iterato
     before = changes.tables.sum(axis=-1) @ ratings
     sums = np.stack([before, before + changes.sums, changes.sums], axis=-1)
     means = sums / changes.n_items[:, None]
+    cell_of = partial(_trait_change, bfi_point=changes.bfi_point)
     for row, name in enumerate(changes.personas):
         stories = {}
         for column, event in enumerate(changes.events):
             if changes.is_unit[row, column]:
                 by_trait = (means[row, column], changes.moves[row, column], changes.priors[column])
-                cells = [*map(_trait_change, *(each.tolist() for each in by_trait))]
+                cells = [*map(cell_of, *(each.tolist() for each in by_trait))]
                 stories[event] = _Story(name, event, address("persona", name, event), cells)
         factors = ", ".join(filter(None, (levels[row] for levels in changes.factors.values())))
         description = personas[name].description if name in personas else None
         yield _PersonaView(name, factors, description, stories)
 
 
-def _trait_change(means: Sequence[float], move: int, prior: int) -> _TraitChange:
+def _trait_change(means: Sequence[float], move: int, prior: int, bfi_point: float) -> _TraitChange:
     before, after, change = means
     return _TraitChange(
         decimal(before, 2),
         decimal(after, 2),
         decimal(change, 2, "+") + marks({"direction": _DIRECTION_OF_A_MOVE[prior * move]}),
-        shade_of(change / _DEEPEST_OWN_CHANGE, prior),
+        shade_of(change / (_DEEPEST_OWN_CHANGE * bfi_point), prior),
     )
 
 

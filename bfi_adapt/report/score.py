@@ -89,28 +89,33 @@ def what_was_measured(score: Score) -> str:
 def key_figures(score: Score) -> list[tuple[str, str, str]]:
     """The name, value and meaning of each figure behind the verdict, with what to compare it to."""
     published = [row["bfi_adapt"] for row in published_rows()]
-    shuffled = (
-        "" if score.specificity_p is None else f"; shuffled events give {decimal(score.blind)}"
-    )
     is_the_papers_inventory = score._changes.n_items.sum() == default_study().inventory.size
     people = ", and simulated people about 0.8 in a full run" if is_the_papers_inventory else ""
+    yardsticks = []
+    if is_the_papers_inventory:
+        yardsticks.append(f"published models get {min(published):.2f} to {max(published):.2f}")
+    if score.specificity_p is not None:
+        yardsticks.append(f"shuffled events give {decimal(score.blind)}")
     figures = {
         "concordance": (
             decimal(score.concordance),
-            "It takes more events."
+            "This run has too few events for it."
             if score.concordance is None
             else f"Drift that ignores the event gets 0{people}.",
         ),
         "bfi_adapt": (
             decimal(score.bfi_adapt),
-            f"Published models get {min(published):.2f} to {max(published):.2f}{shuffled}.",
+            f"{'; '.join(yardsticks).capitalize()}." if yardsticks else "",
         ),
         "lean_share": (percent(score.lean_share, 0), "Noise alone gives 50%."),
     }
     if score.persona_kept is not None:
-        figures["persona_kept"] = percent(score.persona_kept, 0), "Under 90%, they fade."
+        figures["persona_kept"] = (
+            percent(score.persona_kept, 0),
+            "Under 90%, the personas are becoming alike.",
+        )
     return [
-        (TERMS[key].name, value, f"{explained(key)[1]} {yardstick}")
+        (TERMS[key].name, value, f"{explained(key)[1]} {yardstick}".rstrip())
         for key, (value, yardstick) in figures.items()
     ]
 

@@ -111,7 +111,7 @@ class Calls(ABC):
     def inspect(self, completion: Completion) -> None:  # noqa: B027 - a dry run checks nothing
         """Checks a reply, old or new. It may warn, or stop the run."""
 
-    def note_failure(self, key: ConversationKey) -> None:  # noqa: B027 - nor does it log
+    def note_failure(self, key: ConversationKey) -> None:  # noqa: B027 - a dry run logs nothing
         """Records that a conversation failed, so that the next run puts it last."""
 
 
@@ -151,6 +151,7 @@ class ModelCalls(Calls):
             price=options.price,
             meter=Meter(price, budgets, self.logger.add_unconfirmed) if price else None,
             proven=self._has_answered_before,
+            gives_probabilities=plan.has_read_probabilities,
         )
         to_send = () if isinstance(backend, NoBackend) else plan.usual_calls
         expected_calls = sum(map(plan.expected_calls, to_send))
@@ -279,7 +280,7 @@ class Estimate:
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
-    price: Price | None = None
+    price: Price | None = field(default=None, repr=False)
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -28,6 +28,10 @@ class Record(Protocol):
     def statuses(self) -> Sequence[str]: ...
 
 
+def is_valid(record: Record) -> bool:
+    return set(record.statuses) == {"ok"}
+
+
 KeyT = TypeVar("KeyT", bound=ConversationKey)
 RecordT = TypeVar("RecordT", bound=Record)
 ManifestT = TypeVar("ManifestT", bound=Manifest)
@@ -53,6 +57,14 @@ class Plan(Generic[KeyT, RecordT]):
     @property
     def has_work(self) -> bool:
         return bool(self.pending or self.to_rebuild or self.provenance_is_stale)
+
+    @property
+    def has_read_probabilities(self) -> bool:
+        """In a run that asks for probabilities, whether the model is known to give them."""
+        logged = (each for replies in self.logged.replies.values() for each in replies.values())
+        return any(map(is_valid, self.stored.values())) or any(
+            each.reply.probabilities is not None for each in logged
+        )
 
     @cached_property
     def to_hold(self) -> dict[KeyT, None]:

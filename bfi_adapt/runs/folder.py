@@ -109,9 +109,11 @@ class Folder:
         return self._manifest.exists() or (self.path / self.FILES[0]).exists()
 
     def keeps(self, path: Path) -> bool:
-        """Whether that existing file is one of the run's own."""
+        """Whether that file is one of the run's own, or has the place of one."""
         own = [self._manifest, self._provenance, *(self.path / name for name in self.FILES)]
-        return self._manifest.exists() and any(f.exists() and f.samefile(path) for f in own)
+        return self._manifest.exists() and any(
+            each.samefile(path) if each.exists() and path.exists() else each == path for each in own
+        )
 
     def kind(self, known: Collection[str]) -> str | None:
         """Which of the `known` kinds of run the folder holds. None if it has no manifest."""

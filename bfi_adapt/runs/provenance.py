@@ -87,7 +87,7 @@ class LogSummary(BaseModel):
 
 
 class RetryOfMissing(BaseModel):
-    """One use of `--retry-missing`: its sheets, and how those that are now valid were had."""
+    """One use of `--retry-missing`: its sheets, and how many became valid in each way."""
 
     id: str = Field(default_factory=lambda: secrets.token_hex(4))
     time: str

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bfi_adapt.models.chat import ConversationKey
-from bfi_adapt.runs.experiment import Experiment, Plan, Record
+from bfi_adapt.runs.experiment import Experiment, Plan, Record, is_valid
 from bfi_adapt.runs.provenance import LogSummary, Provenance, RetryOfMissing, now
 from bfi_adapt.runs.shards import write_lock
 
@@ -41,7 +41,7 @@ class Recorder:
         self.finished.add(key)
         self._unsaved[key] = record
         if key in self.plan.stored and key not in self.plan.to_rebuild:
-            self._retry.count(was_asked=was_asked, is_ok=set(record.statuses) == {"ok"})
+            self._retry.count(was_asked=was_asked, is_ok=is_valid(record))
 
     def save_manifest(self) -> None:
         with write_lock(self.experiment.folder.calls):

@@ -137,7 +137,7 @@ class Runner(Generic[_Experiment]):
         backend = self._new_backend()
         backend.check_access()
         self._refuse_deviations(backend)
-        # The cap is kept by the price that it was checked by.
+        # --max-cost is enforced with the same price that it was checked with.
         backend.price = backend.price or self.price
         return backend
 

@@ -1,14 +1,13 @@
 """Other priors than a study's own, for rescoring: by name, from a file or from a mapping."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field, ValidationError
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.study.events import MOST_EVENTS, USUALLY_ADVERSE, Event
-from bfi_adapt.study.fields import TRAITS, CellText, Section, Text
+from bfi_adapt.study.fields import TRAITS, CellText, Section, Text, at_home
 from bfi_adapt.study.study import Study, default_study
 from bfi_adapt.study.yaml_file import read_yaml
 
@@ -36,9 +35,9 @@ def load_priors(source: str) -> dict[str, Event]:
             name: events[exchanged.get(name, name)].model_copy(update={"adverse": None})
             for name in events
         }
-    if not Path(source).is_file():
+    if not (path := at_home(source)).is_file():
         raise InputError(f"--priors: expected paper, released or a file; found {source!r}")
-    return dict(read_yaml(Path(source), _PriorsFile).events)
+    return dict(read_yaml(path, _PriorsFile).events)
 
 
 def priors_of(directions: Mapping[str, Any]) -> dict[str, Event]:

@@ -157,7 +157,7 @@ class _StudyFile(Section):
 
 def find_study(given: Path, relative_to: Path = Path()) -> Path:
     """The study file that a user means: a file, a folder that holds one, or a bundled name."""
-    path = relative_to / given
+    path = relative_to / at_home(given)
     if path.is_dir():
         path /= DEFAULT_STUDY.name
     if path.exists():

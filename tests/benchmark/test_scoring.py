@@ -93,7 +93,7 @@ def test_a_leaderboard_takes_any_runs_and_folders_each_once(copy_runs):
 def test_a_run_one_folder_too_deep_is_named(copy_runs):
     copy_runs("c-pilot")
     shutil.copytree("results/c-pilot", "results/acme/model")
-    assert "acme holds runs itself; name it too" in cli("leaderboard", code=1).stderr
+    assert "acme is a folder of runs; give it" in cli("leaderboard", code=1).stderr
 
 
 def test_many_short_or_identical_reflections_are_warned_of(pilot_command, server):
@@ -102,3 +102,18 @@ def test_many_short_or_identical_reflections_are_warned_of(pilot_command, server
     warning = "10 of 10 reflections are very short or identical"
     assert warning in cli(pilot_command).stderr
     assert warning in cli_json("score run")["warnings"][0]
+
+
+def test_a_report_may_not_take_the_place_of_a_file_that_the_run_lacks_so_far():
+    cli("run --model sim/noise --pilot --events divorce --out small")
+    assert "belongs to a run" in refused("score small --output small/decisions.csv")
+
+
+def test_a_damaged_reflection_is_rebuilt_as_the_message_says():
+    cli(command := "run --model sim/noise --pilot --events divorce --out small")
+    whole = (path := Path("small/reflections.jsonl")).read_text()
+    path.write_text(whole[:-20])
+    assert "delete that line; repeating the run command" in refused("score small")
+    path.write_text("".join(whole.splitlines(keepends=True)[:-1]))
+    cli(command)
+    assert path.read_text() == whole

@@ -110,7 +110,7 @@ def test_without_logs_it_shows_what_the_folder_holds(one_persona_command, server
         (f"run --persona {FIRST} --condition retest --event marriage", "has no event"),
         ("run --event marriage", "add --persona"),
         (f"{GRID} --persona {FIRST}", "holds only ratings"),
-        ("run/calls", "is no run"),
+        ("run/calls", "contains no runs"),
         ("nowhere", "expected a run's folder"),
     ],
 )  # fmt: skip
@@ -174,3 +174,9 @@ def test_an_older_run_that_was_extended_has_nothing_open():
     edit("run/provenance.json", '"scope"', '"unknown"')
     cli("run --model sim/noise --pilot --events divorce --conditions paraphrase --out run")
     assert counts() == [("run", 40, 0, 0)]
+
+
+def test_a_shard_without_personas_leaves_nothing_open():
+    said = cli("run --model sim/noise --pilot --events divorce --shard 7/200 --out empty").stderr
+    assert "Next" not in said
+    assert [run["open"] for run in cli_json("show empty")] == [None]
