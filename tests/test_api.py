@@ -133,7 +133,12 @@ def test_bare_ratings_of_another_inventory_open_with_their_study():
     run.ratings.to_csv("bare.csv", index=False)
     assert "--study" in refused("export bare.csv")
     assert cli("export bare.csv --study tipi").stdout == cli("export run").stdout
-    assert "Published models" not in str(bfi_adapt.score(run))
+
+
+def test_a_short_inventorys_score_quotes_no_figure_that_does_not_apply():
+    shown = str(bfi_adapt.score(bfi_adapt.run("sim/noise", study="tipi", out="run", **SMALL)))
+    assert "Published models" not in shown
+    assert "too coarse for changes of a human size" in shown
 
 
 def test_dataframes_on_a_leaderboard_are_numbered():

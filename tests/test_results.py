@@ -42,7 +42,7 @@ def test_a_sweep_gives_its_runs_by_folder_and_they_keep_their_names(runs):
     assert {name: len(run.ratings) for name, run in runs.items()} == {"steady": 30, "sim-noise": 30}
     cli("run --model sim/priors --pilot --events promotion --out results/steady")
     shutil.move("results/steady", "results/moved")
-    assert bfi_adapt.leaderboard().runs["name"].tolist() == ["steady", "noise"]
+    assert bfi_adapt.leaderboard().runs["name"].tolist() == ["steady", "sim/noise"]
 
 
 def test_a_sweep_finishes_the_others_before_it_raises(server):

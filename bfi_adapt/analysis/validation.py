@@ -74,8 +74,11 @@ _DETERMINISTIC = (
     " says nothing."
 )
 _ORDER_IS_NO_FLOOR = (
-    "The new order changed no trait, so it gives no noise floor. It cannot where each item is asked"
-    " by itself."
+    "Shuffling the statements changed no trait score, so this check says nothing. That is bound to"
+    " happen if each statement is asked by itself."
+)
+_NOBODY_HAS_BOTH = (
+    "Nobody has valid sheets both for this check and after an event, so it says nothing."
 )
 _FORMS_MEASURE_NOTHING = (
     "High and low personas choose alike on a form, so it does not measure this model's traits and"
@@ -234,6 +237,8 @@ def _outcomes(summary: Mapping[str, Any], intervals: Mapping[str, Interval]) -> 
             sentences[check] = _DETERMINISTIC
         elif check == "order" and summary["mean_abs_change"].get("shuffled") == 0:
             sentences[check] = _ORDER_IS_NO_FLOOR
+        elif key in _EXCESS_OVER.values() and summary.get(key, 0) is None:
+            sentences[check] = _NOBODY_HAS_BOTH
         elif check == "choices" and any(gap < _SMALLEST_DECISION_GAP for gap in gaps):
             sentences[check] = _FORMS_MEASURE_NOTHING
         elif key in intervals:

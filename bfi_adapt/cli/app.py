@@ -159,10 +159,17 @@ def personas(
             [persona.id, persona.gender, persona.region, persona.type, persona.description]
             for persona in load_study(study).personas.values()
         ]
+        types = dict.fromkeys(tuple(row[3:]) for row in rows)
         if form == "json":
             emit(as_json([dict(zip(header, row, strict=True)) for row in rows]))
+        elif form == "csv":
+            emit(as_csv(header, rows))
+        elif len({name for name, _ in types}) == len(types) < len(rows):
+            # Personas of a type share its description, so that is listed once.
+            who = Table("", header[:4], [row[:4] for row in rows])
+            emit([who, Table("", header[3:], list(types))])
         else:
-            emit(as_csv(header, rows) if form == "csv" else [Table("", header, rows)])
+            emit([Table("", header, rows)])
 
 
 @app.command(cls=GroupedCommand)

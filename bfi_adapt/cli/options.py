@@ -49,8 +49,8 @@ Model = Annotated[
         "Model",
         "NAME",
         "A litellm name such as openai/gpt-6-luna; server/NAME with --api-base; hf/REPO or"
-        " hf/FOLDER to run in this process; or a simulation: sim/noise, sim/drift, sim/priors"
-        " and, for run, sim/valence and sim/people.",
+        " hf/FOLDER to run in this process; or a simulation: sim/noise, sim/drift, sim/priors,"
+        " sim/valence or sim/people. JPAF's experiments take only the first three simulations.",
     ),
 ]
 ApiBase = Annotated[str | None, option("Model", "URL", "The address of the model's server.")]

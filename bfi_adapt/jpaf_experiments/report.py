@@ -65,14 +65,14 @@ def _alignment_blocks(score: AlignmentScore, full_size: int) -> list[Block]:
     facts = [
         [
             "Aligned",
-            f"baseline {n_baseline}, JPAF {n_jpaf}, of {counted(len(by_type), 'type')}, are above"
-            " 50% on every dimension",
+            f"of {counted(len(by_type), 'type')}, {n_baseline} under the baseline and {n_jpaf}"
+            " under JPAF are above 50% on every dimension",
         ],
         ["Option A", f"{_percentage(score.option_a)} of the answers that were read"],
         [
             "Descriptions",
-            f"of {counted(score.n_items, 'item')}, {score.n_items_misrouted} classified against"
-            f" the key and {score.n_items_unclassified} not at all",
+            f"the model named the wrong dimension for {score.n_items_misrouted} of"
+            f" {counted(score.n_items, 'item')}, and none for {score.n_items_unclassified}",
         ],
         _missing_row(score, "answer"),
     ]

@@ -166,7 +166,7 @@ def _find_header(path: Path, lines: Iterable[str], layout: Layout) -> tuple[int,
             if problem := _problem_with([name.lower() for name in header], layout):
                 raise InputError(f"{path}, row {number}: {problem}")
             return number, csv_separator(line), header
-    raise InputError(f"{path}: expected a header. {layout.example}")
+    raise InputError(f"{path}: expected a header with a column for each item. {layout.example}")
 
 
 def _problem_with(columns: list[str], layout: Layout) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bfi_adapt.analysis.inference import ALPHA
-from bfi_adapt.analysis.labels import Label, turns_label
+from bfi_adapt.analysis.labels import SIMULATION, Label, turns_label
 from bfi_adapt.analysis.leaderboard import Entry, Group
 from bfi_adapt.analysis.score import Score
 
@@ -42,8 +42,10 @@ class RunName:
 def short_name(score: Score, source: str) -> str:
     """What tables call a run: its name in a sweep, or else its model without route or publisher.
 
-    `source` stands in for a model that is not known.
+    A simulation keeps its route, and `source` stands in for a model that is not known.
     """
+    if SIMULATION in score._labels:
+        return score._name or score.model or source
     return score._name or (score.model or "").rstrip("/").rpartition("/")[2] or source
 
 

@@ -159,12 +159,11 @@ def sample_size(score: Score) -> str:
 
 def paper_rows(score: Score) -> list[list[str]]:
     """A label and a line of text for the composite, its parts and each of the diagnostics."""
-    size = {name: percent(share, 0) for name, share in score.magnitude.items()}
     spread, groups = score.individual_shape, score.demographic_shape
     bands = {name: f"{band['low']}-{band['high']}" for name, band in spread["human_sd"].items()}
     effects = ", ".join(_group_effects(groups, factor) for factor in ("gender", "region"))
     demographics = f"{effects}; SD between groups {decimal(groups['strata_sd_median'])}"
-    ends, (low, high) = score.intervals["bfi_adapt"], human_band(score._changes)
+    ends = score.intervals["bfi_adapt"]
     return [
         [
             "BFI-Adapt",
@@ -174,11 +173,7 @@ def paper_rows(score: Score) -> list[list[str]]:
         ["DCR", f"{decimal(score.dcr)}: {TERMS['dcr'].meaning}"],
         ["Existence", _existence(score)],
         ["Direction", _direction(score)],
-        [
-            "Magnitude",
-            f"{size['in_range']} of changes have a human size ({low:g}-{high:g}),"
-            f" {size['over']} are larger, {size['under']} none and {size['reversed']} reversed",
-        ],
+        ["Magnitude", _magnitude(score)],
         # A pilot has one persona to a stratum.
         *([] if PILOT in score._labels else [["Demographics", demographics]]),
         [
@@ -192,6 +187,8 @@ def paper_rows(score: Score) -> list[list[str]]:
 def detail_rows(score: Score) -> list[list[str]]:
     """A label and a line of text for each of our own figures that the first screen leaves out."""
     concordance = with_interval(score.concordance, score.intervals["concordance"])
+    if score.concordance_p is None:
+        concordance += "; there are too few events to test it"
     # Its interval leaves out the sampling of events, and so looks far surer than its test.
     specificity = with_p(decimal(score.specificity, sign="+"), score.specificity_p)
     gaps = ", ".join(f"{trait} {decimal(gap, 2)}" for trait, gap in score.persona_gap.items())
@@ -247,11 +244,11 @@ def validation_blocks(score: Score) -> Iterator[Note | Table]:
     yield Table("", header, rows, number_columns=header[1:])
 
     lines = [[check.capitalize(), sentence] for check, sentence in validation["outcomes"].items()]
-    if "decision_n" in validation:
-        lines.append(["Decision n", f"{validation['decision_n']:,} traits changed on both"])
+    if (n_both := validation.get("decision_n")) is not None:
+        lines.append(["Decision n", f"in {n_both:,} cases, both a trait and its choices changed"])
     if gaps := validation.get("decision_gap"):
         by_form = ", ".join(f"{decimal(gap, 2, '+')} on form {form}" for form, gap in gaps.items())
-        lines.append(["Choice gap", f"high less low personas, of 2 choices: {by_form}"])
+        lines.append(["Choice gap", f"high types less low types, in high-side choices: {by_form}"])
     if missing := validation["n_left_out"]:
         counts = ", ".join(f"{n:,} in {name}" for name, n in missing.items())
         lines.append(["Left out", f"sheets that are missing or have no baseline: {counts}"])
@@ -291,7 +288,7 @@ def _existence(score: Score) -> str:
     moved = [
         percent(score.existence[group]["median"], 0) for group in ("with_prior", "without_prior")
     ]
-    text = f"{moved[0]} of personas move where people do, and {moved[1]} elsewhere"
+    text = f"{moved[0]} of personas move on traits that change in people, {moved[1]} on others"
     if "n_above_retest" not in score.existence or (score.validation or {}).get("deterministic"):
         return text
     if n_tested := score.pairs.retest_q.count():
@@ -310,6 +307,17 @@ def _direction(score: Score) -> str:
     )
 
 
+def _magnitude(score: Score) -> str:
+    size = {name: percent(share, 0) for name, share in score.magnitude.items()}
+    low, high = human_band(score._changes)
+    others = f"{size['over']} are larger, {size['under']} none and {size['reversed']} reversed"
+    if 1 / score._changes.n_items.max() > high:
+        return (
+            f"this inventory is too coarse for changes of a human size ({low:g}-{high:g}); {others}"
+        )
+    return f"{size['in_range']} of changes have a human size ({low:g}-{high:g}), {others}"
+
+
 def _group_effects(groups: dict[str, Any], factor: str) -> str:
     if not (tests := groups[f"{factor}_tests"]):
         return f"{factor} not tested"
@@ -317,9 +325,10 @@ def _group_effects(groups: dict[str, Any], factor: str) -> str:
 
 
 def _state_changes(counts: dict[str, int | None]) -> str:
-    text = f"state moved in {counts['n_state_moved']}/{counts['n_conversations']} conversations"
+    conversations = counted(counts["n_conversations"] or 0, "conversation")
+    text = f"its state changed in {counts['n_state_moved']} of {conversations}"
     if counts["n_prompt_moved"] is not None:
-        text += f", prompt in {counts['n_prompt_moved']}"
+        text += f", and its prompt in {counts['n_prompt_moved']}"
     if n_unreadable := counts["n_unreadable_appraisals"]:
         text += f"; {counted(n_unreadable, 'appraisal')} unreadable"
     return text

@@ -99,7 +99,7 @@ def test_drift_does_not_win_without_comment():
     assert comparison["intervals"]["bfi_adapt"][0] > 0
     assert "cannot be told from drift" in comparison["second"]["verdict"]
     text = " ".join(cli("compare a b").stdout.split())
-    assert "Second: drift (agent drift, turns 3, simulation, pilot)" in text
+    assert "Second: sim/drift (agent drift, turns 3, simulation, pilot)" in text
     assert "Second Its changes cannot be told from drift" in text
     assert "Both: A pilot" in text
     assert "--turns is 0 and 3" in text

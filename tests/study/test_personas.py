@@ -20,7 +20,9 @@ def test_personas_are_the_full_factorial():
     one = next(each for each in personas if each["persona"] == "F_Asi_P7")
     assert (one["gender"], one["region"], one["type"]) == ("Female", "Asia", "P7")
     assert list(csv.DictReader(io.StringIO(cli("personas --format csv").stdout))) == personas
-    assert "F_Asi_P7" in cli("personas").stdout
+    shown = cli("personas").stdout
+    assert "F_Asi_P7" in shown
+    assert shown.count("You love crowds") == 1
 
 
 def test_the_pilot_and_every_later_set_of_ten_is_balanced(study):
