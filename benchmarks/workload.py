@@ -8,7 +8,7 @@ from bfi_adapt.study.study import default_study
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 CAPACITY = 16_000
 STUDY = default_study()
-OPTIONS = STUDY.prompts.options("probability")
+OPTIONS = STUDY.prompts.answer_words("probability")
 SYSTEMS = [[{"role": "system", "content": each.system_prompt}] for each in STUDY.personas.values()]
 
 
