@@ -33,7 +33,7 @@ def test_a_model_that_reads_the_statements_shows_no_change_when_they_are_shuffle
     )
     validation = cli_json("score run")["validation"]
     assert validation["mean_abs_change"]["shuffled"] == 0
-    assert "no noise floor" in validation["outcomes"]["order"]
+    assert "changed no trait score" in validation["outcomes"]["order"]
 
 
 def test_a_model_that_answers_by_position_does(pilot_command, server):

@@ -86,7 +86,7 @@ def test_a_leaderboard_takes_any_runs_and_folders_each_once(copy_runs):
         "grid.csv": ("grid.csv", "imported"),
         "results/c-pilot": ("drift", None),
         "theirs/c-pilot": ("drift", None),
-        "f-item": ("priors", None),
+        "f-item": ("sim/priors", None),
     }
 
 
