@@ -122,14 +122,17 @@ def leaderboard_document(board: Standings, form: str) -> Document:
 
 
 def conclusion(groups: Sequence[Group]) -> str:
-    """What the leaderboard has found: a sentence on its first group, and on its first ranking."""
+    """What the first group shows. If that is not ranked, a ranking of several runs follows."""
     models = [run for group in groups for run in group.runs if SIMULATION not in run.labels]
     if not models:
         return _NO_MODEL
-    sentences = [_ranking_sentence(group) for group in groups if group.name][:1]
-    if groups[0].follows_the_paper and not groups[0].name:
-        sentences.insert(0, _small_runs_sentence(groups[0]))
-    return " ".join(sentences) or (
+    first, *others = groups
+    if first.name:
+        return _ranking_sentence(first)
+    if first.follows_the_paper:
+        contests = [_ranking_sentence(group) for group in others if group.across_models]
+        return " ".join([_small_runs_sentence(first), *contests[:1]])
+    return (
         f"No run here is complete enough to be ranked, so its {counted(len(models), 'run')} of"
         " models can only hint at whether personas change like people."
     )

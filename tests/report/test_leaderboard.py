@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,6 @@ def test_a_pilot_under_the_papers_protocol_leads_with_its_share_of_the_grid(copy
         "Under the paper's protocol, drift (pilot) covers 10.0% of the grid and is not ranked; it"
         " has a BFI-Adapt score of 0."
     )
-    assert "ranked alone under another protocol" in conclusion
     assert re.findall("^## (.*)", rest, re.MULTILINE)[:3] == [
         "Not ranked: the paper's protocol",
         "Ranked: max-tokens 300",
@@ -40,6 +40,10 @@ def test_a_pilot_under_the_papers_protocol_leads_with_its_share_of_the_grid(copy
         ("c-pilot", None),
         ("sim-noise", None),
     ]
+    shutil.copytree("results/d-short", "results/again")
+    assert (
+        "is first of 2 runs under another protocol" in cli("leaderboard --format markdown").stdout
+    )
 
 
 def test_each_row_says_how_far_to_trust_it(ranked_runs):
