@@ -21,7 +21,8 @@ HERE = Path(__file__).resolve().parent
 IN_FLIGHT = "64"
 ROUNDS = 3
 FEW = ["--pilot", "--events", "marriage"]
-MANY = ["--events", "graduation,promotion,retirement,marriage,divorce"]
+# The full grid. With fewer calls, their cost is lost in the noise of a client's start.
+MANY: list[str] = []
 ENVIRONMENT = {
     "OPENAI_API_KEY": "none",
     "BENCH_API_KEY": "none",
