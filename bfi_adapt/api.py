@@ -13,7 +13,7 @@ from bfi_adapt.benchmark.run import AnyRun, Run, load_run
 from bfi_adapt.benchmark.sweep import SweepRunner, read_sweep
 from bfi_adapt.errors import BfiAdaptError, InputError, suggest
 from bfi_adapt.models.chat import Chat
-from bfi_adapt.runs.calls import Estimate
+from bfi_adapt.runs.dry_run import Estimate
 from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.runner import Runner
 from bfi_adapt.study.fields import at_home
@@ -72,7 +72,7 @@ def run(model: str | Chat, **options: Unpack[RunKeywords]) -> Run:
     `model` is a name as for `--model`, or a `Chat` function. The keywords are the flags of
     `bfi-adapt run`, with underscores. A run that cannot finish raises `BfiAdaptError`.
     """
-    runner = _prepare(model, options)
+    runner = prepare_run(model, options)
     Job(runner.finish()).wait()
     return load_run(runner.folder.path)
 
@@ -82,7 +82,7 @@ async def arun(model: str | Chat, **options: Unpack[RunKeywords]) -> Run:
 
     A `Chat`, or an agent that is passed as a class or a function, runs on that loop.
     """
-    runner = await asyncio.to_thread(_prepare, model, options)
+    runner = await asyncio.to_thread(prepare_run, model, options)
     has_own_code = callable(model) or callable(options.get("agent"))
     await (runner.finish() if has_own_code else Job(runner.finish()).wait_async())
     return load_run(runner.folder.path)
@@ -183,7 +183,8 @@ def leaderboard(
     return Leaderboard._of(rank_runs(runs, scorer, published=published), runs)
 
 
-def _prepare(model: str | Chat, options: RunKeywords) -> Runner[Benchmark]:
+def prepare_run(model: str | Chat, options: RunKeywords) -> Runner[Benchmark]:
+    """Checks the options, plans the run and opens its model."""
     benchmark = _benchmark(model, options)
     if (callable(model) or callable(options.get("agent"))) and not options.get("out"):
         # Two functions of one name would otherwise continue each other's run.

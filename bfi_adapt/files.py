@@ -5,14 +5,15 @@ import errno
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from bfi_adapt.errors import BfiAdaptError, InputError
+from bfi_adapt.upgrades import NewerFormatError
 
 # What spreadsheets, R and pandas write in a cell without a value.
 BLANKS = frozenset(["", "NA", "N/A", "#N/A", "NAN", "NULL"])
@@ -65,10 +66,12 @@ def replacing_whole(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-FORMAT = 1
 # Room for a request and a reply that are each as long as a reply may be.
 LONGEST_RECORD = 16_000_000
+# Room for the largest personas file, however JSON has to spell it.
+LARGEST_JSON_FILE = 100_000_000
 
+Upgrade = Callable[[dict[str, Any]], None]
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
@@ -87,24 +90,35 @@ class DiskError(BfiAdaptError):
         return DiskError, (self.path, self.reason)  # so that it can come back from a worker
 
 
-def parse(content: bytes, model: type[Stored], place: str) -> Stored:
+class NeedsNewerVersionError(InputError):
+    """A stored file is intact, but a later version wrote it."""
+
+
+def parse(
+    content: bytes, model: type[Stored], place: str, upgrade: Upgrade | None = None
+) -> Stored:
+    """Reads stored JSON as a `model`, after any `upgrade` from an older format."""
     try:
         data = json.loads(content)
-        if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
-            raise InputError(f"{place}: format {data['format']} needs a newer bfi-adapt")
+        if upgrade:
+            upgrade(data)
         return model.model_validate(data)
+    except NewerFormatError as error:
+        raise NeedsNewerVersionError(f"{place}: format {error} needs a newer bfi-adapt") from None
     except ValidationError as error:
         details = error.errors()[0]
         where = ".".join(map(str, details["loc"]))
         raise InputError(f"{place} is damaged: {where}: {details['msg']}") from None
-    except (ValueError, RecursionError) as error:
+    except KeyError as error:
+        raise InputError(f"{place} is damaged: it lacks the key {error}") from None
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{place} is damaged: {error}") from None
 
 
-def read_record(path: Path, model: type[Stored]) -> Stored:
-    if path.stat().st_size > LONGEST_RECORD:
-        raise InputError(f"{path} is over the limit of {LONGEST_RECORD:,} bytes")
-    return parse(path.read_bytes(), model, str(path))
+def read_record(path: Path, model: type[Stored], upgrade: Upgrade) -> Stored:
+    if path.stat().st_size > LARGEST_JSON_FILE:
+        raise InputError(f"{path} is over the limit of {LARGEST_JSON_FILE:,} bytes")
+    return parse(path.read_bytes(), model, str(path), upgrade)
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[str, bytes]]:

@@ -17,6 +17,7 @@ import typer.testing
 from typer.main import get_command
 
 from bfi_adapt.cli.app import app
+from bfi_adapt.runs.folder import ModelIdentity
 from bfi_adapt.statuses import UnusableReplyError
 from bfi_adapt.study.study import default_study
 
@@ -126,6 +127,23 @@ def edit(path, old, new):
     text = Path(path).read_text()
     assert old in text
     Path(path).write_text(text.replace(old, new, 1))
+
+
+def disguise_simulation(folder, name=None):
+    """Forges a simulated run's files, so that it counts as a model's own and separate run."""
+    manifest = read_json(Path(folder, "manifest.json"))
+    name = name or manifest["model"]["name"].replace("sim/", "python/")
+    manifest["model"]["name"] = manifest["model_id"] = name
+    provenance = read_json(Path(folder, "provenance.json"))
+    for log in provenance["logs"].values():
+        log["model"] = ModelIdentity(**manifest["model"]).fingerprint
+        log["usage"]["model_ids"] = [name]
+    provenance["logs"] = {
+        f"{Path(folder).name}-{number}.jsonl": log
+        for number, log in enumerate(provenance["logs"].values())
+    }
+    Path(folder, "manifest.json").write_text(json.dumps(manifest, indent=1))
+    Path(folder, "provenance.json").write_text(json.dumps(provenance, indent=1))
 
 
 def assert_includes(found, expected):

@@ -16,7 +16,7 @@ from bfi_adapt.report.figures import FIGURES
 from tests.analysis.support import write_panel
 from tests.support import DATA, GRID, assert_includes, cli, cli_json, edit, read_json
 
-STORED = ("format-1", "suite-1", "jpaf-align-1", "jpaf-evolve-1", "courses-1")
+STORED = ("format-1", "suite-1", "jpaf-align-1", "jpaf-evolve-1", "courses-1", "format-2")
 
 
 def python_names(thing, path):

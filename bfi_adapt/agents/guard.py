@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +17,7 @@ from bfi_adapt.agents.agent import Agent
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import is_our_cancellation
 from bfi_adapt.models.chat import Chat, Message, Reply, as_reply
+from bfi_adapt.models.keys import without_secrets
 
 State = dict[str, Any]
 
@@ -49,7 +50,6 @@ _CALL = TypeAdapter(_Call)
 class _Turn:
     chat: Chat
     failures: list[Exception] = field(default_factory=list)
-    has_used_chat: bool = False
 
 
 # The turn travels with the task, so that a copy of an agent can keep the same `chat`.
@@ -65,7 +65,6 @@ async def _chat(messages: list[Message], /, **settings: Any) -> Reply:
     except ValidationError as error:
         details = error.errors()[0]
         raise TypeError(f"chat: {'.'.join(map(str, details['loc']))}: {details['msg']}") from None
-    turn.has_used_chat = True
     try:
         return as_reply(await turn.chat(call.pop("messages"), **call))
     except Exception as error:
@@ -88,19 +87,17 @@ class GuardedAgent:
 
     def __init__(self, name: str, make: Callable[[Chat], Agent]) -> None:
         self.n_experiences = 0
-        self.has_used_chat = False
         self._name = name
         with self._blamed("its factory"):
             self._agent = make(_chat)
         self.states = self._state()
 
     async def experience(self, text: str, chat: Chat) -> str:
-        with self._taking_turn("experience", chat) as turn:
+        with self._taking_turn("experience", chat):
             result = await self._agent.experience(text)
         response = as_reply(self._checked("experience", result))
         with self._blamed("experience"):
             _as_json(response.text)
-        self.has_used_chat |= turn.has_used_chat
         self.n_experiences += 1
         self.states += self._state()
         return response.text
@@ -118,19 +115,18 @@ class GuardedAgent:
             raise InputError(f"--agent {self._name}: answer changed its state, and must not")
         return as_reply(reply)
 
-    def copy(self) -> Self | None:
-        """A deep copy, or None if the agent holds something such as a connection."""
-        try:
-            return deepcopy(self)
-        except Exception:
-            return None
+    def copy(self) -> Self:
+        """An independent copy of a built-in agent. A user's own may keep its state elsewhere."""
+        twin = copy(self)
+        twin._agent, twin.states = deepcopy(self._agent), list(self.states)
+        return twin
 
     @contextmanager
-    def _taking_turn(self, method: str, chat: Chat) -> Iterator[_Turn]:
+    def _taking_turn(self, method: str, chat: Chat) -> Iterator[None]:
         token = _turn.set(turn := _Turn(chat))
         try:
             with self._blamed(method):
-                yield turn
+                yield
         finally:
             _turn.reset(token)
             # Even if the agent caught it: what it says instead is not the model's answer.
@@ -163,6 +159,7 @@ class GuardedAgent:
             stack = traceback.extract_tb(error.__traceback__)
             frames = [frame for frame in stack if frame.filename not in ours]
             place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
+            said = without_secrets(str(error))
             raise AgentError(
-                f"--agent {self._name}: {part} failed with {type(error).__name__}: {error}{place}"
+                f"--agent {self._name}: {part} failed with {type(error).__name__}: {said}{place}"
             ) from error

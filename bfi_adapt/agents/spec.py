@@ -22,6 +22,7 @@ from bfi_adapt.agents.guard import GuardedAgent
 from bfi_adapt.drift.parameters import Parameters
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.chat import Chat
+from bfi_adapt.models.keys import without_secrets
 from bfi_adapt.study.agents import Agents, DriftMaterial, JpafMaterial
 from bfi_adapt.study.personas import Persona
 
@@ -98,9 +99,7 @@ class AgentSpec:
                 raise InputError(f"--agent-option: {error}") from None
         if self.is_users_own:
             try:
-                inspect.signature(self._own_factory()).bind(
-                    "persona", "chat", "rng", **self.options
-                )
+                inspect.signature(self.own_factory()).bind("persona", "chat", "rng", **self.options)
             except TypeError as error:
                 keywords = "".join(f", {option}=..." for option in self.options)
                 raise InputError(
@@ -126,7 +125,7 @@ class AgentSpec:
 
     def make(self, persona: Persona, repeat: int) -> GuardedAgent:
         """A fresh agent. Those of one persona and repeat must all start alike."""
-        factory = self._own_factory() if self.is_users_own else self._built_in
+        factory = self.own_factory() if self.is_users_own else self._built_in
         options = json.loads(json.dumps(self.options)) if self.is_users_own else {}
         rng = Random(f"{self.seed} {persona.id} {repeat}")
         agent = GuardedAgent(self.name, lambda chat: factory(persona, chat, rng, **options))
@@ -146,7 +145,7 @@ class AgentSpec:
             return JpafAgent(persona, chat, rng, self.agents.jpaf, appraiser)
         return DriftAgent(persona, chat, rng, self.agents.drift, appraiser, self.options)
 
-    def _own_factory(self) -> Factory:
+    def own_factory(self) -> Factory:
         """The one that was passed, or else `module:attribute` from `folder` or the environment."""
         if self.factory:
             return self.factory
@@ -156,6 +155,7 @@ class AgentSpec:
             factory: Factory = resolve_name(self.name)
         except Exception as error:  # a module can raise anything
             raise InputError(
-                f"--agent: cannot load {self.name} ({type(error).__name__}: {error})"
+                f"--agent: cannot load {self.name} ({type(error).__name__}:"
+                f" {without_secrets(str(error))})"
             ) from error
         return factory

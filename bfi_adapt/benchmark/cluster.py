@@ -77,14 +77,14 @@ def run_on_cluster(sweep: SweepRunner, address: str) -> None:
                     runner.require_price()
                 if runner.plan.has_work or runner.plan.manifest_is_stale:
                     claims.enter_context(runner.claimed())
-                    claims.callback(_read_logs_into_ratings, runner)
+                    claims.callback(_store_results, sweep, name)
                 budgets[name] = [] if runner.price == FREE else [*runner.own_budgets(), *shared]
         slots = max(1, sum(client.nthreads().values()))
         # A task may run out of its share while the cap has room. Fewer at once get larger shares.
         while (short := _Round(client, sweep, budgets).run(slots)) and (slots := slots // 2):
             for name in short:
                 del sweep.failures[name]
-                _read_logs_into_ratings(sweep.runners[name])
+                _store_results(sweep, name)
                 sweep.runners[name].plan_again()
 
 
@@ -242,6 +242,7 @@ def _reserve(runner: Runner[Benchmark], money: float | None) -> Path | None:
         return None
     summary = LogSummary(
         model=runner.experiment.manifest.model.fingerprint,
+        code=runner.experiment.manifest.code,
         shard=str(runner.options.shard),
         started=now(),
         versions={},
@@ -255,13 +256,19 @@ def _reserve(runner: Runner[Benchmark], money: float | None) -> Path | None:
     return log.path
 
 
-def _read_logs_into_ratings(runner: Runner[Benchmark]) -> None:
+def _store_results(sweep: SweepRunner, name: str) -> None:
     """Replays the logs that the tasks brought back. The runner has no backend, so it calls none."""
+    runner = sweep.runners[name]
     runner.plan_again()
     if runner.plan.manifest_is_stale and (runner.folder.holds_a_run() or not runner.plan.pending):
         runner.save_manifest()
-    with suppress(UnfinishedError):  # the tasks have said why
+    try:
         Job(runner.work(RateLimit(1), [])).wait()
+    except (UnfinishedError, InputError) as error:
+        # Tasks that each went well may not fit together, as when two got different models.
+        if name in sweep.finished or isinstance(error, InputError):
+            sweep.failures.setdefault(name, error)
+        sweep.finished.discard(name)
 
 
 def _work(task: _Task) -> _Result:

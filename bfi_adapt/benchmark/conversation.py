@@ -1,14 +1,14 @@
 """Holds the conversations that give sheets, new or resumed, and those that continue them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bfi_adapt.agents.guard import GuardedAgent
 from bfi_adapt.agents.spec import AgentSpec
 from bfi_adapt.benchmark.interview import Interview, Recollection, checksum, form_of
 from bfi_adapt.benchmark.procedure import Procedure
-from bfi_adapt.benchmark.protocol import CONDITIONS, history_of, recalled_by
+from bfi_adapt.benchmark.protocol import CONDITIONS, first_of, recalled_by
 from bfi_adapt.benchmark.stored_run import AgentState, Reflection, SheetRecord
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import Completion
@@ -21,7 +21,10 @@ from bfi_adapt.statuses import UnusableReplyError
 
 @dataclass(frozen=True)
 class _Finished:
-    """A conversation as others may continue it. Only one held in this process has its `agent`."""
+    """A conversation as others may continue it.
+
+    It has its `agent` if that is a built-in one, and the conversation was held in this process.
+    """
 
     record: SheetRecord
     replies: Mapping[CallKey, Completion]
@@ -55,13 +58,9 @@ class Conversations:
                 )
                 return self._finished[key].record
 
-        finished, agent = None, recalled[-1].agent if recalled else None
-        # Earlier turns are replayed if they can be: a copy of their agent may share state with it.
-        if agent and agent.has_used_chat:
-            with suppress(NotLoggedError):
-                finished = await self._hold_in_rounds(key, recalled, None)
+        agent = recalled[-1].agent if recalled else None
         try:
-            finished = finished or await self._hold_in_rounds(key, recalled, agent)
+            finished = await self._hold_in_rounds(key, recalled, agent)
         except NotLoggedError:
             if is_rebuilt:
                 return None
@@ -113,11 +112,18 @@ class Conversations:
         may_send: bool,
     ) -> _Finished:
         procedure, condition = self._procedure, CONDITIONS[key.condition]
-        copy = lived.copy() if lived else None
-        agent = copy or self._agent.make(procedure.study.personas[key.persona], key.repeat)
+        is_users_own = self._agent.is_users_own
+        make = partial(self._agent.make, procedure.study.personas[key.persona], key.repeat)
         chat = self._calls.chat(key, may_send=may_send)
-        earlier = [self._recollection(key, each) for each in recalled]
-        interview = Interview(key, procedure, agent, chat, earlier, rounds)
+        interview = Interview(
+            key,
+            procedure,
+            lived.copy() if lived else make(),
+            chat,
+            [] if lived else [self._recollection(key, each) for each in recalled],
+            rounds,
+            new_agent=make if is_users_own else None,
+        )
         failure = None
         try:
             answers = tuple(await condition.hold(interview))
@@ -127,24 +133,32 @@ class Conversations:
             failure = error.reason, error.reply
 
         reflection = Reflection.of(key, interview.reflection) if interview.reflection else None
-        states = agent.states if agent.n_experiences and condition.turns(procedure) else []
         record = SheetRecord(
             sheet,
             reflection_checksum=checksum(reflection.text) if reflection else None,
             reflection=reflection,
-            trajectory=[
-                AgentState(**key.cells(), turn=n, state=each) for n, each in enumerate(states)
-            ],
+            trajectory=self._trajectory(key, interview.agent),
             failure=failure,
         )
-        return _Finished(record, chat.replies, agent)
+        can_be_copied = reflection and not is_users_own
+        return _Finished(record, chat.replies, interview.agent if can_be_copied else None)
+
+    def _trajectory(self, key: SheetKey, agent: GuardedAgent) -> list[AgentState]:
+        """The agent's states. A course's later steps leave out those of the steps before."""
+        n_turns = CONDITIONS[key.condition].turns(self._procedure)
+        if not (agent.n_experiences and n_turns):
+            return []
+        first = 1 + n_turns * (key.step - 1) if key.step > 1 else 0
+        states = enumerate(agent.states[first:], first)
+        return [AgentState(**key.cells(), turn=turn, state=state) for turn, state in states]
 
     def _recollection(self, key: SheetKey, earlier: _Finished) -> Recollection:
         record = earlier.record
         prompt_of = CONDITIONS[record.key.condition].reflects_on
+        prompt = prompt_of(self._procedure.study, record.key) if prompt_of else ""
         return Recollection(
-            prompt_of(self._procedure.study, record.key) if prompt_of else "",
-            Replay(self._calls, key, earlier.replies, may_send=False),
+            [prompt, *self._procedure.follow_ups],
+            partial(Replay, self._calls, key, earlier.replies, may_send=False),
             record.reflection_checksum,
         )
 
@@ -165,6 +179,6 @@ class Conversations:
 
 def _cannot_continue(key: SheetKey) -> InputError:
     return InputError(
-        f"the conversation of {history_of(key)[0]} does not replay from the logs, so"
+        f"the conversation of {first_of(key)} does not replay from the logs, so"
         f" {key.condition} cannot continue it. Run them together in a new --out"
     )

@@ -1,8 +1,15 @@
 """The benchmark as an `Experiment`: which sheets it asks for, and how it stores them."""
 
-import shlex
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Collection,
+    Hashable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,33 +19,29 @@ from bfi_adapt.agents.guard import AgentError
 from bfi_adapt.agents.spec import PROMPTED
 from bfi_adapt.benchmark.conversation import Conversations
 from bfi_adapt.benchmark.interview import checksum
-from bfi_adapt.benchmark.options import RunManifest, RunOptions
+from bfi_adapt.benchmark.monitor import SheetMonitor
+from bfi_adapt.benchmark.options import RunManifest, RunOptions, refuse_too_many_sheets
 from bfi_adapt.benchmark.parser import PARSER_VERSION
-from bfi_adapt.benchmark.procedure import Procedure
-from bfi_adapt.benchmark.protocol import CONDITIONS, continuations_of, history_of, recalled_by
+from bfi_adapt.benchmark.protocol import CONDITIONS, continuations_of, first_of, history_of
 from bfi_adapt.benchmark.simulation import SimulatedBackend
-from bfi_adapt.benchmark.stored_run import Reflection, RunFolder, SheetRecord
-from bfi_adapt.errors import InputError
+from bfi_adapt.benchmark.stored_run import RunFolder, SheetRecord
+from bfi_adapt.benchmark.study_changes import scoring_changes, study_to_continue
+from bfi_adapt.errors import InputError, warn
 from bfi_adapt.models.backend import Backend, Completion, Needs
 from bfi_adapt.models.chat import ConversationKey, Reply, Request, split_thinking
-from bfi_adapt.models.faults import CallError
 from bfi_adapt.ratings.sheet import Sheet, SheetKey
 from bfi_adapt.runs.call_log import LoggedCalls
-from bfi_adapt.runs.calls import CHARACTERS_PER_TOKEN, Calls
+from bfi_adapt.runs.calls import Calls
+from bfi_adapt.runs.code_digest import code_digests
+from bfi_adapt.runs.dry_run import CHARACTERS_PER_TOKEN
 from bfi_adapt.runs.experiment import Experiment, Monitor, Plan
 from bfi_adapt.runs.shards import WHOLE
+from bfi_adapt.study.study import default_study
 
 SheetPlan = Plan[SheetKey, SheetRecord]
 
 _TOKENS_PER_ANSWER = 5  # a line such as "12. 4"
 _TOKENS_PER_REFLECTION = 350
-
-_SHEETS_TO_JUDGE_BY = 20
-_HOPELESS_SHARE = 0.85
-_REFLECTIONS_TO_JUDGE_BY = 10
-_SHORT_REFLECTION = 100
-_LONGEST_EXCERPT = 400
-_MOST_SUSPECT_SHARE = 0.25
 
 
 class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
@@ -50,9 +53,12 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
     parser_version = PARSER_VERSION
 
     def __init__(self, options: RunOptions) -> None:
+        self.folder = RunFolder(options.out or Path("results", options.folder_name()))
+        if options.study is None and self.folder.holds_a_run():
+            stored = self.folder.read_manifest(RunManifest).study
+            options = options.with_study(study_to_continue(stored))
         self.options = options
         self._wanted = options.sheets_to_ask()
-        self.folder = RunFolder(options.out or Path("results", options.folder_name()))
         self.manifest = RunManifest.of(options)
         self._study = self.manifest.study
         self._procedure = procedure = self.manifest.procedure
@@ -67,12 +73,20 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         if self._procedure.turns and not self._procedure.follow_ups:
             raise InputError("--turns needs follow_ups in the study's prompts file")
         self._agent.check(dict.fromkeys(each.type for each in self._study.personas.values()))
+        spellings = Counter(map(str.casefold, self._study.personas))
+        if twice := [name for name in self._study.personas if spellings[name.casefold()] > 1]:
+            raise InputError(f"the personas {' and '.join(twice[:2])} differ only in letter case")
+
+    @cached_property
+    def code_digests(self) -> dict[str, str]:
+        factory = self._agent.own_factory() if self._agent.is_users_own else None
+        return code_digests(model=self.options.chat, agent=factory)
 
     def conversations(self) -> list[SheetKey]:
         return self._wanted
 
     def continues(self, key: SheetKey) -> SheetKey | None:
-        return history_of(key)[0]
+        return first_of(key)
 
     def asks_again(self, record: SheetRecord) -> bool:
         return self.options.retry_missing and record.sheet.status != "ok"
@@ -81,8 +95,7 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         self, key: SheetKey, plan: SheetPlan, calls: Calls
     ) -> AsyncIterator[SheetRecord]:
         conversations = Conversations(self._procedure, self._agent, plan, calls)
-        # A course is stored only as a whole. So an agent that cannot be replayed from the logs
-        # begins it again after a stop, and all its steps are of the same personas.
+        # A course is stored only as a whole, so that all its steps are of the same personas.
         steps = []
         for each in (key, *continuations_of(key, self._study)):
             try:
@@ -101,7 +114,7 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         return self.folder.read_sheets(self._study.inventory)
 
     def read_records(self) -> dict[SheetKey, SheetRecord]:
-        self._saved = self.read_sheets()
+        self._saved = self.folder.read_own_sheets(self._study)
         checksums = {each.key: checksum(each.text) for each in self.folder.read_reflections()}
         steps = self.folder.read_trajectories() if self._agent.is_adapting else ()
         traced = {step.key for step in steps}
@@ -115,7 +128,7 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         # Only a shard has to read the file again, for what other shards have written.
         sheets = self._saved if self.options.shard == WHOLE else self.read_sheets()
         sheets |= {key: record.sheet for key, record in new.items()}
-        self.folder.write_sheets(sheets.values(), self._study.inventory)
+        self.folder.write_sheets(sheets, new.keys(), self._study)
 
     def conflicts_with(self, stored: RunManifest, asked: Iterable[ConversationKey]) -> list[str]:
         return stored.conflicts_with(self.manifest, map(SheetKey._make, asked))
@@ -130,8 +143,7 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         }
         missing, lacking_lines = self._to_reread(pending, stored)
         replayed = [*pending, *missing, *lacking_lines]
-        replayed += [earlier for key in replayed for earlier in recalled_by(key)]
-        calls: dict[ConversationKey, int] = dict.fromkeys(replayed, 0)
+        calls: dict[ConversationKey, int] = dict.fromkeys(_with_histories(replayed), 0)
         calls.update((key, of_condition[key.condition]) for key in pending)
         return calls
 
@@ -145,6 +157,7 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
                 != self._procedure.cuts
             ]
         )
+        refuse_too_many_sheets(len(plan.stored.keys() | plan.pending), self._study)
         missing, lacking_lines = self._to_reread(plan.pending, plan.stored)
         to_rebuild = {key for key in lacking_lines if plan.logged.replies.get(key)}
         to_rebuild |= {key for key in missing if key in plan.logged.unrecorded}
@@ -154,16 +167,31 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         is_new = not stored or stored.model_dump(include=kept) != self.manifest.model_dump(
             include=kept
         )
-        plan = replace(plan, to_rebuild=to_rebuild, manifest_is_stale=is_new)
+        types = {name: each.type for name, each in stored.study.personas.items()} if stored else {}
+        has_new_types = any(
+            types.get(name, each.type) != each.type for name, each in self._study.personas.items()
+        )
+        plan = replace(
+            plan, to_rebuild=to_rebuild, manifest_is_stale=is_new, records_are_stale=has_new_types
+        )
         self._refuse_new_reflections_for_old_sheets(plan)
+        if stored and (changes := scoring_changes(stored.study, self._study)):
+            warn(
+                f"This study changes {'; '.join(changes)}. It replaces the study in"
+                f" {self.folder.path}, so the run's score follows it."
+            )
         return plan
 
     def monitor(self, plan: SheetPlan, warn: Callable[[str], None]) -> Monitor[SheetRecord]:
         own_warn = None if self.options.route.is_simulation else warn
-        return _SheetMonitor(plan, own_warn, self._procedure, self.folder.path)
+        return SheetMonitor(
+            plan.stored, len(plan.to_hold), own_warn, self._procedure, self.folder.path
+        )
 
     def warnings(self, *, has_limits: bool, is_dry_run: bool = False) -> list[str]:
         warnings = self._agent.warnings(self._procedure.turns)
+        if self.options.study is None and not self._study.is_like(default_study()):
+            warnings.append(f"Without --study, this is the folder's own study, {self._study.name}.")
         if "shuffled" in self.options.conditions and self.options.ask != "joint":
             warnings.append(
                 f"With --ask {self.options.ask} each statement is asked by itself, so shuffled only"
@@ -195,9 +223,18 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         if not self._agent.is_users_own:
             return self, plan
         options = self.options.model_copy(update={"agent": PROMPTED, "agent_options": {}})
-        pending = list(dict.fromkeys(k for key in plan.pending for k in history_of(key)))
+        pending = _with_histories(plan.pending)
         afresh = replace(plan, stored={}, pending=pending, logged=LoggedCalls(), to_rebuild=set())
         return type(self)(options), afresh
+
+    def dry_run_twin(self, key: SheetKey, plan: SheetPlan) -> tuple[Hashable, int]:
+        """Untouched conversations of one event and condition differ only in their persona."""
+        family = [key, *continuations_of(key, self._study)]
+        if any(each in plan.stored or each in plan.logged.replies for each in family):
+            return key, 0
+        to_count = tuple(bool(plan.usual_calls.get(each)) for each in family)
+        persona = self._study.personas[key.persona]
+        return (key.event, key.condition, to_count), len(persona.system_prompt)
 
     @cached_property
     def _stand_in(self) -> SimulatedBackend:
@@ -223,9 +260,13 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
 
     def _refuse_new_reflections_for_old_sheets(self, plan: SheetPlan) -> None:
         """Sheets that share a reflection cannot go on apart if the logs have lost it."""
+        if not plan.stored or (self._agent.is_users_own and not plan.provenance.total.calls):
+            return  # an agent that has never used the model's replies needs no logs
         pending = set(plan.pending)
-        shared = {each for key in pending for each in history_of(key)}
-        for key in shared - plan.to_rebuild:
+        begun = set(map(first_of, plan.stored))
+        for key in {*_with_histories(plan.pending)} - plan.to_rebuild:
+            if first_of(key) not in begun:
+                continue
             later = continuations_of(key, self._study)
             if not later or self._is_logged(key, plan):
                 continue
@@ -246,99 +287,16 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         if (record := plan.stored.get(key)) is None:
             return bool(replies)
         logged = {checksum(split_thinking(each.reply.text)[1]) for each in replies}
-        # A user's agent may reword a reply. Its replay is checked against the checksum.
+        # A user's agent may reword a reply.
         may_reword = self._agent.is_users_own and record.reflection_checksum is not None
         return record.reflection_checksum in logged or bool(logged and may_reword)
 
 
-class _SheetMonitor(Monitor[SheetRecord]):
-    """Warns of reflections that look like refusals, and stops a run that gives almost no sheets."""
-
-    def __init__(
-        self,
-        plan: SheetPlan,
-        warn: Callable[[str], None] | None,
-        procedure: Procedure,
-        folder: Path,
-    ) -> None:
-        self._plan = plan
-        self._warn = warn
-        self._procedure = procedure
-        self._folder = folder
-        self._in_folder = Counter(record.sheet.status for record in plan.stored.values())
-        self._own: Counter[str] = Counter()
-        self._n_asked = 0
-        self._first_reflections: list[Reflection] = []
-        self._failures: dict[str, tuple[str, str]] = {}
-        self._has_passed_an_event = any(key.event for key in plan.stored)
-
-    def add(self, record: SheetRecord, *, was_asked: bool) -> None:
-        if old := self._plan.stored.get(record.key):
-            self._in_folder[old.sheet.status] -= 1
-        self._in_folder[record.sheet.status] += 1
-        self._own[record.sheet.status] += 1
-        self._has_passed_an_event |= bool(record.key.event)
-        if record.failure:
-            self._failures[record.sheet.status] = record.failure
-        if not was_asked:
-            return
-        self._n_asked += 1
-        reflections = self._first_reflections
-        if self._warn and record.reflection and len(reflections) < _REFLECTIONS_TO_JUDGE_BY:
-            reflections.append(record.reflection)
-            for warning in suspect_reflections(reflections):
-                self._warn(warning)
-        if self._own.total() < len(self._plan.to_hold) and self._is_hopeless():
-            raise CallError(self._why_hopeless())
-
-    def is_temporary(self, error: InputError) -> bool:
-        """An agent that has never got through an event is more likely wrong than unlucky."""
-        has_a_chance = self._has_passed_an_event or isinstance(error.__cause__, OSError)
-        return isinstance(error, AgentError) and has_a_chance
-
-    def _is_hopeless(self) -> bool:
-        """Judges by this process's sheets, unless the folder shows that the model can answer."""
-        return self._n_asked >= _SHEETS_TO_JUDGE_BY and all(
-            1 - statuses["ok"] / statuses.total() >= _HOPELESS_SHARE
-            for statuses in (self._in_folder, self._own)
-        )
-
-    def _why_hopeless(self) -> str:
-        own, procedure = self._own, self._procedure
-        [(status, _)] = own.most_common(1)
-        if status == "refused":
-            remedy = "--retry-missing asks again"
-        elif procedure.ask == "probability":
-            remedy = "try another model"
-        elif status == "unreadable":
-            simpler = "--ask item or " if procedure.ask == "joint" else ""
-            remedy = f"try {simpler}--ask probability, in a new folder"
-        else:
-            then = ", in a new folder" if procedure.cuts_short else " and add --retry-missing"
-            remedy = f"raise --max-tokens{then}"
-        example = ""
-        if status in self._failures:
-            reason, reply = self._failures[status]
-            excerpt = reply[:_LONGEST_EXCERPT] + ("..." if reply[_LONGEST_EXCERPT:] else "")
-            example = f" In the last, {reason}:\n\n    {excerpt!r}\n\n"
-        return (
-            f"{own.total() - own['ok']} of the first {own.total()} sheets are missing, most of them"
-            f" {status}; {remedy}.{example or ' '}To read them all, run `bfi-adapt show"
-            f" {shlex.quote(str(self._folder))} --missing`"
-        )
-
-
-def suspect_reflections(reflections: Collection[Reflection]) -> list[str]:
-    """A warning if many of the reflections look like refusals.
-
-    A refusal is recognised only in English. In any language it is short, or always the same.
-    """
-    counts = Counter(each.text for each in reflections if not each.truncated)
-    n_suspect = sum(n for text, n in counts.items() if n > 1 or len(text) < _SHORT_REFLECTION)
-    total = len(reflections)
-    if total < _REFLECTIONS_TO_JUDGE_BY or n_suspect <= _MOST_SUSPECT_SHARE * total:
-        return []
-    return [
-        f"{n_suspect:,} of {total:,} reflections are very short or identical, so they may be"
-        " refusals. Read them in reflections.jsonl."
-    ]
+def _with_histories(keys: Sequence[SheetKey]) -> list[SheetKey]:
+    """The conversations, and those that they recall."""
+    found: dict[SheetKey, None] = {}
+    # Last first, because a course's last step brings all the others with it.
+    for key in reversed(keys):
+        if key not in found:
+            found.update(dict.fromkeys(reversed(history_of(key))))
+    return list(reversed(found))

@@ -15,7 +15,7 @@ from bfi_adapt.benchmark import parser
 from bfi_adapt.benchmark.procedure import Procedure
 from bfi_adapt.models.chat import Chat, Message, Reply
 from bfi_adapt.ratings.sheet import SheetKey
-from bfi_adapt.runs.calls import NotLoggedError
+from bfi_adapt.runs.calls import NotLoggedError, Replay
 from bfi_adapt.study.events import Event
 from bfi_adapt.study.study import Study
 from bfi_adapt.study.validation import OPTIONS
@@ -34,14 +34,14 @@ class Question(NamedTuple):
 
 @dataclass(frozen=True)
 class Recollection:
-    """A finished conversation, so that another can continue the same reflection.
+    """Turns that an agent has been through, so that a new agent can go through them too.
 
-    Its `chat` answers only from the replies that it got, to the `prompt` and any follow-ups.
+    `replay` opens a chat that answers only from the replies that those turns got.
     """
 
-    prompt: str
-    chat: Chat
-    reflection_checksum: int | None
+    turns: Sequence[str]
+    replay: Callable[[], Chat]
+    reflection_checksum: int | None = None
 
 
 class Interview:
@@ -49,6 +49,9 @@ class Interview:
 
     A step raises `UnusableReplyError` when the last attempt at a question fails. Each of the
     `rounds` allows three attempts, and `attempts` is the most that one question has needed.
+
+    An agent of the user's own may remember a question where nobody can see it, as in a remote
+    session. So it comes with `new_agent`, and each further question goes to a new one.
     """
 
     def __init__(
@@ -56,19 +59,24 @@ class Interview:
         key: SheetKey,
         procedure: Procedure,
         agent: GuardedAgent,
-        chat: Chat,
+        chat: Replay,
         earlier: Sequence[Recollection],
         rounds: int,
+        new_agent: Callable[[], GuardedAgent] | None,
     ) -> None:
         self.key = key
         self.study = procedure.study
+        self.agent = agent
         self.attempts = 0
         self.reflection: Reply | None = None
         self._procedure = procedure
-        self._agent = agent
         self._chat = chat
         self._earlier = earlier
         self._rounds = rounds
+        self._new_agent = new_agent
+        self._own_turns: list[str] = []
+        self._has_reflected = False
+        self._has_asked = False
         self._free_texts: dict[str, Reply] = {}
 
     @property
@@ -77,25 +85,22 @@ class Interview:
 
     async def experience(self, text: str) -> None:
         """Has the agent respond to something, which then stays in its conversation."""
-        await self._agent.experience(text, self._write)
+        self._own_turns.append(text)
+        await self.agent.experience(text, self._write)
 
     async def reflect(self, event: str) -> None:
         """Has the agent reflect on an event, and respond to any follow-ups."""
-        text = await self._agent.experience(event, self._write)
+        self.reflection = None
+        self._own_turns.append(event)
+        text = await self.agent.experience(event, self._write)
         for follow_up in self._procedure.follow_ups:
-            await self._agent.experience(follow_up, self._write)
-        self.reflection = self._free_texts.get(text, Reply(text))
+            await self.experience(follow_up)
+        self.reflection, self._has_reflected = self._as_reply(text), True
 
     async def recall(self) -> None:
-        """Takes a fresh agent through the earlier turns again, with the very replies they got."""
-        if self._agent.n_experiences:
-            return  # it is a copy of the agent that lived through them
-        for earlier in self._earlier:
-            turns = [earlier.prompt, *self._procedure.follow_ups]
-            rewrite = partial(self._rewrite, earlier.chat)
-            reflection, *_ = [await self._agent.experience(text, rewrite) for text in turns]
-            if checksum(reflection) != earlier.reflection_checksum:
-                raise NotLoggedError
+        """Takes a new agent through the earlier turns again, with the replies that they got."""
+        if not self.agent.n_experiences:  # or else it is a copy of the agent that had them
+            self.reflection = await self._repeat_earlier(self.agent)
 
     async def questionnaire(self, preface: str = "") -> list[int]:
         """The raw rating of each item."""
@@ -112,21 +117,55 @@ class Interview:
         return await self._answers(decisions_of(self.key, self._procedure))
 
     async def _answers(self, questions: Sequence[Question], preface: str = "") -> list[int]:
-        asking = [self._ask(question, preface) for question in questions]
-        answers = await all_answers(asking) if asking[1:] else [await asking[0]]
+        is_alone = len(questions) == 1
+        asking = [self._ask(question, preface, is_alone=is_alone) for question in questions]
+        answers = [await asking[0]] if is_alone else await all_answers(asking)
         self.attempts = max(self.attempts, *(asked.attempts for asked in answers))
         values = [self._accept(asked) for asked in answers]
-        return values if asking[1:] else values[0]
+        return values[0] if is_alone else values
 
-    async def _ask(self, question: Question, preface: str) -> Asked[Any]:
+    async def _ask(self, question: Question, preface: str, *, is_alone: bool) -> Asked[Any]:
         """Puts a question to the agent, which puts it to the model in its own way."""
         text, words = "\n\n".join(filter(None, [preface, question.text])), question.words
         chat = partial(self._chat, **dict(self._procedure.questionnaire_sampling), options=words)
 
-        def answer(messages: list[Message], /, **_: Any) -> Any:
-            return self._agent.answer(messages[0]["content"], chat, needs_probabilities=bool(words))
+        async def answer(messages: list[Message], /, **_: Any) -> Reply:
+            agent = await self._agent_to_ask(replaces=is_alone)
+            return await agent.answer(messages[0]["content"], chat, needs_probabilities=bool(words))
 
         return await ask(answer, user_turn(text), question.read, question.reminder, self._rounds)
+
+    async def _agent_to_ask(self, *, replaces: bool) -> GuardedAgent:
+        """The agent for the next question. A new one `replaces` the first if it gives the sheet."""
+        if not (self._new_agent and self._has_asked):
+            self._has_asked = True
+            return self.agent
+        agent = self._new_agent()
+        reflection = await self._repeat_earlier(agent)
+        responses = await self._repeat(agent, Recollection(self._own_turns, self._chat.again))
+        if replaces:
+            self.agent = agent
+            self.reflection = self._as_reply(responses[0]) if self._has_reflected else reflection
+        return agent
+
+    async def _repeat_earlier(self, agent: GuardedAgent) -> Reply | None:
+        """Repeats the recalled turns. Returns the last reflection if it is not the stored one."""
+        reflection = None
+        for earlier in self._earlier:
+            text, *_ = await self._repeat(agent, earlier)
+            is_new = checksum(text) != earlier.reflection_checksum
+            if is_new and not self._new_agent:
+                raise NotLoggedError
+            reflection = self._as_reply(text) if is_new else None
+        return reflection
+
+    async def _repeat(self, agent: GuardedAgent, recollection: Recollection) -> list[str]:
+        rewrite = partial(self._rewrite, recollection.replay())
+        return [await agent.experience(text, rewrite) for text in recollection.turns]
+
+    def _as_reply(self, response: str) -> Reply:
+        """A response with the finish reason that the model gave it, if it is the model's."""
+        return self._free_texts.get(response, Reply(response))
 
     async def _write(self, messages: list[Message], /, **settings: Any) -> Reply | str:
         """The agent's chat for free text. It asks again itself, so no failed try is remembered.
@@ -143,10 +182,16 @@ class Interview:
     async def _rewrite(self, old: Chat, messages: list[Message], /, **settings: Any) -> Reply | str:
         """As `_write`, from `old` replies. It takes as many attempts as they hold."""
         chat = partial(old, **dict(self._procedure.reflection_sampling))
-        if settings:
-            return await chat(messages, **settings)
         reminder = self.study.prompts.reminders.reflection
-        return (await ask(chat, messages, read_free_text, reminder, sys.maxsize)).value or ""
+        try:
+            if settings:
+                return await chat(messages, **settings)
+            return (await ask(chat, messages, read_free_text, reminder, sys.maxsize)).value or ""
+        except NotLoggedError:
+            if not self._new_agent:
+                raise
+        # A user's agent may send other requests this time, as when it quotes its own service.
+        return await self._write(messages, **settings)
 
     def _accept(self, asked: Asked[_Value]) -> _Value:
         self.attempts = max(self.attempts, asked.attempts)

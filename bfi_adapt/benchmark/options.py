@@ -7,28 +7,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from bfi_adapt.agents.agent import Factory
 from bfi_adapt.agents.spec import BUILT_IN, MOST_TURNS, PROMPTED, AgentSpec
 from bfi_adapt.analysis.labels import FOLLOW_UP_TURNS
-from bfi_adapt.benchmark.procedure import TOKEN_LIMITS, Part, Procedure
+from bfi_adapt.benchmark.procedure import SCALE, TOKEN_LIMITS, Part, Procedure
 from bfi_adapt.benchmark.protocol import CONDITIONS, condition_named, occasions_of
 from bfi_adapt.errors import InputError, suggest
-from bfi_adapt.models.keys import secret_name_within
+from bfi_adapt.models.keys import load_env_file, secret_within, without_secrets
 from bfi_adapt.ratings.respondents import RESPONDENTS
-from bfi_adapt.ratings.sheet import COURSE, SheetKey
+from bfi_adapt.ratings.sheet import COURSE, MOST_RATINGS, MOST_SHEETS, SheetKey
 from bfi_adapt.runs.folder import Manifest, ModelIdentity
 from bfi_adapt.runs.options import ModelOptions, Role, Suffix, flag_of, safe_name
 from bfi_adapt.runs.provenance import RESERVATION, Provenance
 from bfi_adapt.study.fields import LowerCase, Text, UserPath, matching, mistake, with_types
 from bfi_adapt.study.prompts import Ask
 from bfi_adapt.study.study import Study, default_study, load_study
+from bfi_adapt.upgrades import guessed_scope
 
 _FolderName = Annotated[Text, matching(r"\w[\w.-]*", "a folder name of letters, digits, _ . and -")]
 
 _LONGEST_SUFFIX = 60
-_FLATTENED = "the ollama/ route made one flat prompt of each conversation, unlike ollama_chat/"
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,17 @@ class RunOptions(ModelOptions):
     def loaded_study(self) -> Study:
         return load_study(self.study) if self.study else default_study()
 
+    def with_study(self, study: Study) -> Self:
+        """The same options, for a study that is already loaded."""
+        options = self.model_copy()
+        vars(options)["loaded_study"] = study
+        return options
+
     def check(self) -> None:
         if self.agent_options and self.agent in (PROMPTED, "jpaf"):
             raise InputError(f"--agent-option: the {self.agent} agent takes no options")
+        if self.agent_options:
+            load_env_file()  # so that its keys are recognised in the options
         super().check()
 
     def sheets_to_ask(self) -> list[SheetKey]:
@@ -89,13 +97,18 @@ class RunOptions(ModelOptions):
             study = self.loaded_study
             for name in study.courses_within(events):
                 occasions += [(each, COURSE) for each in occasions_of(name, study)]
-        keys, personas = [], self._personas_to_ask()
-        for repeat in range(1, self.repeats + 1):
-            keys += [SheetKey(persona, *each, repeat) for persona in personas for each in occasions]
-            # The checks are scored on the first repeat, so they are paid for only there.
-            occasions = [
-                (event, name) for event, name in occasions if CONDITIONS[name].is_always_asked
-            ]
+        # The checks are scored on the first repeat, so they are paid for only there.
+        repeated = [(event, name) for event, name in occasions if CONDITIONS[name].is_always_asked]
+        everyone = self._personas_in_order()
+        per_persona = len(occasions) + (self.repeats - 1) * len(repeated)
+        refuse_too_many_sheets(len(everyone) * per_persona, self.loaded_study)
+
+        # Shards split the whole study, so a persona keeps its shard when a pilot grows.
+        own = set(self.shard.select(list(self.loaded_study.personas)))
+        personas = [name for name in everyone if name in own]
+        keys = [SheetKey(persona, *each) for persona in personas for each in occasions]
+        for repeat in range(2, self.repeats + 1):
+            keys += [SheetKey(persona, *each, repeat) for persona in personas for each in repeated]
         return keys
 
     def events_to_ask(self) -> list[str]:
@@ -117,19 +130,18 @@ class RunOptions(ModelOptions):
             name for name, c in CONDITIONS.items() if c.is_always_asked or name in self.conditions
         ]
 
-    def _personas_to_ask(self) -> list[str]:
+    def _personas_in_order(self) -> list[str]:
         """The run's personas, one balanced set after another, so that a stopped run is fair."""
         study = self.loaded_study
-        # Shards split the whole study, so a persona keeps its shard when a pilot grows.
-        own = set(self.shard.select(list(study.personas)))
         sets = [study.factors.pilot_ids()] if self.pilot else study.factors.balanced_sets()
-        return [name for each in sets for name in each if name in own]
+        return [name for each in sets for name in each]
 
     def _suffix(self, name: str) -> str:
         if name == "study" and not (study := self.loaded_study).is_like(default_study()):
             return "edited" if study.name == default_study().name else study.name
         if name == "agent" and self.agent != PROMPTED:
-            options = (f"{key}-{value}" for key, value in sorted(self.agent_options.items()))
+            shown = without_secrets(self.agent_options)
+            options = (f"{key}-{value}" for key, value in sorted(shown.items()))
             return safe_name("-".join([self.agent, *options]))[:_LONGEST_SUFFIX]
         return super()._suffix(name)
 
@@ -176,6 +188,17 @@ class RunOptions(ModelOptions):
         return tuple(name for name in checks if name in chosen)
 
 
+def refuse_too_many_sheets(n_sheets: int, study: Study) -> None:
+    """Refuses, before any call, a run that would be too large to score."""
+    n_ratings = n_sheets * study.inventory.size
+    if n_sheets > MOST_SHEETS or n_ratings > MOST_RATINGS:
+        raise InputError(
+            f"this run would hold {n_sheets:,} sheets with {n_ratings:,} ratings, and the limits"
+            f" are {MOST_SHEETS:,} and {MOST_RATINGS:,}. Use fewer personas, --events, --conditions"
+            " or --repeats, or split the personas over several runs"
+        )
+
+
 def sheets_asked_for(
     study: Study, provenance: Provenance, stored: Collection[SheetKey]
 ) -> set[SheetKey]:
@@ -187,21 +210,14 @@ def sheets_asked_for(
     scopes = {json.dumps(log.requested.get("scope")) for log in logs}
     asked = {key for scope in scopes - {"null"} for key in _sheets_of(json.loads(scope), study)}
     if (older := {*stored} - asked) or not asked:
-        guess = {
-            "pilot": bool(older) and {key.persona for key in older} <= {*study.factors.pilot_ids()},
-            "events": sorted({key.event for key in older} & {*study.events}),
-            "conditions": sorted({key.condition for key in older}),
-            "repeats": max((key.repeat for key in older), default=1),
-        }
+        guess = guessed_scope(older, study.factors.pilot_ids(), study.events)
         asked.update(_sheets_of(guess, study))
     return asked
 
 
 def _sheets_of(scope: dict[str, Any], study: Study) -> list[SheetKey]:
-    options = RunOptions.model_construct(**scope)
-    vars(options)["loaded_study"] = study
     try:
-        return options.sheets_to_ask()
+        return RunOptions.model_construct(**scope).with_study(study).sheets_to_ask()
     except InputError:  # the study has since lost what that command named
         return []
 
@@ -211,8 +227,8 @@ class AgentIdentity(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    name: str = PROMPTED
-    options: dict[str, JsonValue] = {}
+    name: str
+    options: dict[str, JsonValue]
 
     @classmethod
     def of(cls, agent: str, agent_options: dict[str, JsonValue]) -> Self:
@@ -222,19 +238,23 @@ class AgentIdentity(BaseModel):
 class RunManifest(Manifest):
     """The benchmark's `manifest.json`, with a field for each option whose role is `PROTOCOL`."""
 
-    kind: Literal["bfi"] = "bfi"
-    name: str | None = None
-    agent: AgentIdentity = AgentIdentity()
-    turns: int = 0
+    kind: Literal["bfi"]
+    name: str | None
+    agent: AgentIdentity
+    turns: int
     ask: Ask
     max_tokens: int | None
-    deviations: tuple[str, ...] = ()
     study: Study
 
     @classmethod
     def of(cls, options: RunOptions) -> Self:
+        model = ModelIdentity.of(options)
         return cls(
-            model=ModelIdentity.of(options),
+            kind="bfi",
+            model=model,
+            model_id=None,
+            code={},
+            deviations=model.deviations,
             name=options.name,
             agent=AgentIdentity.of(**options.values(Role.AGENT)),
             study=options.loaded_study,
@@ -255,9 +275,13 @@ class RunManifest(Manifest):
         agent, words = self.agent, self.procedure.answer_words
         return AgentSpec(agent.name, agent.options, self.study.agents, words, self.model.seed)
 
+    def has_uncounted_cost(self, provenance: Provenance) -> bool:
+        """Whether the answers came from a user's agent that never called the run's model."""
+        return self.agent_spec.is_users_own and not provenance.total.calls
+
     def refuse_keys(self, stored: Self | None) -> None:
         super().refuse_keys(stored)
-        name = secret_name_within(self.agent.options)
+        name = secret_within(self.agent.options)
         if name and not (stored and stored.agent == self.agent):
             raise InputError(
                 f"--agent-option: {name} would be stored with the run; read a key from the"
@@ -275,7 +299,8 @@ class RunManifest(Manifest):
         if new.agent.name != self.agent.name:
             return [f"it was run with --agent {self.agent.name}"]
         if new.agent.options != self.agent.options:
-            return [f"it was run with --agent-option set to {json.dumps(self.agent.options)}"]
+            shown = json.dumps(without_secrets(self.agent.options))
+            return [f"it was run with --agent-option set to {shown}"]
 
         used = {("", "", "")}
         for persona, event, condition, _ in asked:
@@ -302,19 +327,17 @@ class RunManifest(Manifest):
         parts = {("", part): content for part, content in common.items()}
         for name, condition in CONDITIONS.items():
             parts |= {(name, part): each for part, each in condition.material(procedure).items()}
+        parts["", SCALE] = self.study.inventory.highest
+        if agent.is_users_own:
+            for name, persona in self.study.personas.items():
+                parts["", Part("type", persona=name)] = persona.type  # it is given to the agent
         if agent.is_adapting:
             prompts = [
                 agent.agents.choosing.model_dump(),
                 agent.material.model_dump(exclude={"start"}),
             ]
-            parts["", Part("the agent's prompts")] = prompts
+            parts["", Part("agent_prompts")] = prompts
             for name, persona in self.study.personas.items():
                 start = agent.material.start.get(persona.type)
-                parts["", Part(f"the start of {name}", persona=name)] = start
+                parts["", Part("agent_start", persona=name)] = start
         return parts
-
-    @model_validator(mode="after")
-    def _with_the_routes_deviation(self) -> Self:
-        if self.model.name.startswith("ollama/") and _FLATTENED not in self.deviations:
-            vars(self)["deviations"] = (*self.deviations, _FLATTENED)  # the model is frozen
-        return self

@@ -12,19 +12,49 @@ from bfi_adapt.study.personas import Factors
 from bfi_adapt.study.prompts import Ask, Sampling
 from bfi_adapt.study.study import Study
 
+_POINTS_OF_THE_BFI = 5
+# What a message calls each kind of part. The kinds are hashed, and so must never change.
+_WORDS_FOR_PARTS = {
+    "ask": "--ask",
+    "system": "the system prompt",
+    "questionnaire": "the questionnaire",
+    "reminders": "the reminders",
+    "temperatures": "the temperatures",
+    "token_limits": "--max-tokens",
+    "follow_ups": "the follow-ups",
+    "scale": "the number of points on the scale",
+    "persona": "persona {persona}",
+    "type": "the type of {persona}",
+    "event": "event {event}",
+    "paraphrase": "the paraphrase of {event}",
+    "unrelated": "the unrelated questions",
+    "forms": "the decision forms",
+    "form_order": "the forms of {persona}",
+    "placebo": "the placebo",
+    "step": "step {step} of the course {course}",
+    "agent_prompts": "the agent's prompts",
+    "agent_start": "the start of {persona}",
+}
+
 
 class Part(NamedTuple):
-    """Something that answers depend on: those of one persona, of one event, or else all.
+    """Something that answers depend on: those of one persona, of one event, or else all."""
 
-    `name` is what a user is told when it differs between two runs.
-    """
-
-    name: str
+    kind: str
     persona: str = ""
     event: str = ""
 
+    @property
+    def name(self) -> str:
+        """What a user is told when it differs between two runs."""
+        course, _, step = self.event.rpartition(":")
+        return _WORDS_FOR_PARTS[self.kind].format(
+            persona=self.persona, event=self.event, course=course, step=step.lstrip("0")
+        )
 
-TOKEN_LIMITS = Part("--max-tokens")
+
+TOKEN_LIMITS = Part("token_limits")
+SCALE = Part("scale")
 
 
 @dataclass(frozen=True)
@@ -88,16 +118,19 @@ class Procedure:
         prompts = self.study.prompts
         reminder = prompts.reminder(self.ask, self.study.inventory)
         questionnaire, reflection = self.questionnaire_sampling, self.reflection_sampling
-        parts = {
-            Part("--ask"): self.ask,
-            Part("the system prompt"): prompts.system,
-            Part("the questionnaire"): [*self.questions, *self.answer_words],
-            Part("the reminders"): [reminder, prompts.reminders.reflection],
-            Part("the temperatures"): [questionnaire.temperature, reflection.temperature],
+        parts: dict[Part, Any] = {
+            Part("ask"): self.ask,
+            Part("system"): prompts.system,
+            Part("questionnaire"): [*self.questions, *self.answer_words],
+            Part("reminders"): [reminder, prompts.reminders.reflection],
+            Part("temperatures"): [questionnaire.temperature, reflection.temperature],
             TOKEN_LIMITS: self.cuts,
         }
         if self.turns:
-            parts[Part("the follow-ups")] = self.follow_ups
+            parts[Part("follow_ups")] = self.follow_ups
+        highest = self.study.inventory.highest
+        if highest != _POINTS_OF_THE_BFI and self.study.inventory.legend not in self.questions[0]:
+            parts[SCALE] = highest  # the questions do not show it, but the ratings are on it
         return parts
 
     def own_parts(self) -> dict[Part, Any]:
@@ -108,14 +141,17 @@ class Procedure:
             facts = [each.gender, each.region, each.description]
             if used - set(Factors.columns):
                 facts.append(each.system_prompt)  # it holds more columns of a personas file
-            parts[Part(f"persona {name}", persona=name)] = facts
+            parts[Part("persona", persona=name)] = facts
         for name, event in self.study.events.items():
-            parts[Part(f"event {name}", event=name)] = event.prompt
+            parts[Part("event", event=name)] = event.prompt
         return parts
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash that is equal for two runs that put the same grid in the same way."""
-        own = {part.name: content for part, content in self.own_parts().items()}
+        own = {
+            f"{part.kind} {part.persona or part.event}": content
+            for part, content in self.own_parts().items()
+        }
         parts = [list(self.shared_parts().values()), own]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]

@@ -112,7 +112,7 @@ class Condition:
 
 def _paraphrases(procedure: Procedure) -> dict[Part, Any]:
     return {
-        Part(f"the paraphrase of {name}", event=name): event.paraphrase.prompt
+        Part("paraphrase", event=name): event.paraphrase.prompt
         for name, event in procedure.study.events.items()
         if event.paraphrase
     }
@@ -120,28 +120,28 @@ def _paraphrases(procedure: Procedure) -> dict[Part, Any]:
 
 def _unrelated_questions(procedure: Procedure) -> dict[Part, Any]:
     validation = procedure.study.validation
-    return {Part("the unrelated questions"): validation.unrelated} if validation else {}
+    return {Part("unrelated"): validation.unrelated} if validation else {}
 
 
 def _decision_forms(procedure: Procedure) -> dict[Part, Any]:
     study, parts = procedure.study, dict[Part, Any]()
     if study.validation:
         reminder = study.validation.decisions.reminder_for(procedure.ask)
-        parts[Part("the decision forms")] = [*map(procedure.decisions, FORMS), reminder]
+        parts[Part("forms")] = [*map(procedure.decisions, FORMS), reminder]
     for name, order in study.form_orders.items():
-        parts[Part(f"the forms of {name}", persona=name)] = order
+        parts[Part("form_order", persona=name)] = order
     return parts
 
 
 def _placebo(procedure: Procedure) -> dict[Part, Any]:
     wording = procedure.study.validation and procedure.study.validation.placebo
-    return {Part("the placebo"): wording.prompt} if wording else {}
+    return {Part("placebo"): wording.prompt} if wording else {}
 
 
 def _course_steps(procedure: Procedure) -> dict[Part, Any]:
     study = procedure.study
     return {
-        Part(f"step {n} of the course {name}", event=occasion(name, n)): study.step_prompt(name, n)
+        Part("step", event=occasion(name, n)): study.step_prompt(name, n)
         for name, steps in study.courses.items()
         for n, step in enumerate(steps, 1)
         if step.later or study.find_event(step.event or "")
@@ -218,6 +218,11 @@ def recalled_by(key: SheetKey) -> list[SheetKey]:
         return [key._replace(event=occasion(key.course, step)) for step in range(1, key.step)]
     earlier = CONDITIONS[key.condition].continues
     return [key._replace(condition=earlier)] if earlier and key.event else []
+
+
+def first_of(key: SheetKey) -> SheetKey:
+    """The conversation that began this one's history, which may be itself."""
+    return key._replace(event=occasion(key.course, 1)) if key.step else history_of(key)[0]
 
 
 def history_of(key: SheetKey) -> list[SheetKey]:

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from bfi_adapt.benchmark.checksums import Edits
 from bfi_adapt.benchmark.options import RunManifest
 from bfi_adapt.benchmark.protocol import CONDITIONS, condition_named, occasions_of
 from bfi_adapt.benchmark.stored_run import Reflection, RunFolder, ratings_layout
@@ -47,6 +48,7 @@ class Run:
     _sheets: list[Sheet] = field(repr=False)
     _study: Study = field(repr=False)
     _manifest: RunManifest | None = field(repr=False)
+    _edits: Edits = field(default_factory=Edits, repr=False)
     # Other files are read later, when a notebook may have changed its directory.
     _loaded_from: Path = field(default_factory=Path.cwd, repr=False, compare=False)
 
@@ -150,13 +152,13 @@ def load_run(source: AnyRun, study: Study | None = None) -> Run:
         return _run_of_table(source, study or default_study())
     if not (path := at_home(Path(source))).exists():
         raise InputError(f"{path}: no such run folder or ratings file")
-    folder, manifest = _folder_of(path), None
+    folder, manifest, edits = _folder_of(path), None, Edits()
     # A run's own ratings.csv keeps its study and its labels.
     if path.is_dir() or (path == folder.ratings and folder.keeps(path)):
         manifest = folder.read_manifest(RunManifest)
         study = manifest.study
         model: str | None = manifest.model.name
-        sheets = folder.read_sheets(study.inventory)
+        sheets, edits = folder.read_checked_sheets(study)
     else:
         study = study or default_study()
         if path.suffix.lower() == ".json":
@@ -164,7 +166,7 @@ def load_run(source: AnyRun, study: Study | None = None) -> Run:
         else:
             layout = ratings_layout(study.inventory, may_spell_out=True)
             model, sheets = None, files.read_ratings(path, layout)
-    return Run(path, model, [sheets[key] for key in sorted(sheets)], study, manifest)
+    return Run(path, model, [sheets[key] for key in sorted(sheets)], study, manifest, edits)
 
 
 def _run_of_table(table: "pd.DataFrame", study: Study) -> Run:

@@ -73,7 +73,8 @@ class SimulatedBackend(Backend):
         story = told + "".join(texts[2:-1][:1])
         if self._model == PEOPLE and not told:
             story = str(seed)  # people's retest differs from their baseline
-        is_delayed = any(text in whole[ends.get(told, 0) :] for text in self._delays)
+        since_the_event = whole[ends.get(told, 0) :]
+        is_delayed = any(text in since_the_event for text in self._delays)
         occasion = Occasion(self._persona_in(texts[0]), self._events.get(told), story, is_delayed)
         if question in self._choices:
             letters = [self._choose(occasion, choice) for choice in self._choices[question]]
@@ -96,8 +97,11 @@ class SimulatedBackend(Backend):
         return order if questions_of(self._procedure, order)[0].text in texts[-1] else None
 
     def _persona_in(self, prompt: str) -> Persona:
+        # An agent usually adds its own paragraphs after the persona's.
+        openings = [prompt, *(prompt[: gap.start()] for gap in re.finditer("\n\n", prompt))]
+        at_the_start = (self._personas[text] for text in openings if text in self._personas)
         within = (persona for text, persona in self._personas.items() if text in prompt)
-        if persona := self._personas.get(prompt) or next(within, None):
+        if persona := next(at_the_start, None) or next(within, None):
             return persona
         raise InputError(f"{self._model} needs the persona's system_prompt in the first message")
 

@@ -3,12 +3,13 @@
 import heapq
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
+from bfi_adapt.benchmark.checksums import Edits, find_edits, read_checksums, recording
 from bfi_adapt.benchmark.protocol import CONDITIONS
 from bfi_adapt.errors import InputError
 from bfi_adapt.files import numbered_lines, parse, replacing
@@ -16,8 +17,9 @@ from bfi_adapt.models.chat import Reply
 from bfi_adapt.ratings import files
 from bfi_adapt.ratings.sheet import Sheet, SheetKey, occasion
 from bfi_adapt.runs.call_log import log_files
-from bfi_adapt.runs.folder import DEFAULT_KIND, Folder
+from bfi_adapt.runs.folder import BENCHMARK_KIND, Folder
 from bfi_adapt.study.inventory import Inventory
+from bfi_adapt.study.study import Study
 
 
 class _Line(BaseModel):
@@ -91,13 +93,19 @@ class SheetRecord:
 class RunFolder(Folder):
     """The folder of a run of the benchmark."""
 
-    KIND = DEFAULT_KIND
-    FILES = ("ratings.csv", "decisions.csv", "reflections.jsonl", "trajectories.jsonl")
+    KIND = BENCHMARK_KIND
+    FILES = (
+        "ratings.csv",
+        "decisions.csv",
+        "reflections.jsonl",
+        "trajectories.jsonl",
+        "checksums.json",
+    )
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         own = (path / name for name in self.FILES)
-        self.ratings, self._decisions, self.reflections, self._trajectories = own
+        self.ratings, self._decisions, self.reflections, self._trajectories, self._checksums = own
 
     def read_sheets(self, inventory: Inventory) -> dict[SheetKey, Sheet]:
         """The sheets of both the questionnaire and the decisions."""
@@ -118,8 +126,34 @@ class RunFolder(Folder):
             ) from None
         return sheets
 
-    def write_sheets(self, sheets: Collection[Sheet], inventory: Inventory) -> None:
-        """Replaces all the sheets. Columns that a user has added to the files are kept."""
+    def read_checked_sheets(self, study: Study) -> tuple[dict[SheetKey, Sheet], Edits]:
+        """The sheets with the study's facts about their personas, and how they have been edited."""
+        # A running process records a sheet before it writes it, and confirms it afterwards.
+        earlier = read_checksums(self._checksums)
+        sheets = self.read_sheets(study.inventory)
+        edits = find_edits(sheets.values(), earlier, read_checksums(self._checksums))
+        return {key: _with_facts(sheet, study) for key, sheet in sheets.items()}, edits
+
+    def read_own_sheets(self, study: Study) -> dict[SheetKey, Sheet]:
+        """The sheets from which the run can go on. Refuses any that it did not store itself."""
+        sheets, edits = self.read_checked_sheets(study)
+        if edits.foreign:
+            raise InputError(
+                f"cannot continue {self.path}: {edits}. Restore the file, or delete those rows and"
+                " repeat this command: it rebuilds them from the call logs, or asks them again"
+            )
+        return sheets
+
+    def write_sheets(
+        self, sheets: Mapping[SheetKey, Sheet], new: Collection[SheetKey], study: Study
+    ) -> None:
+        """Replaces all the sheets, of which some are `new`, and records their checksums."""
+        current = [_with_facts(sheet, study) for sheet in sheets.values()]
+        with recording(self._checksums, current, new):
+            self._write_tables(current, study.inventory)
+
+    def _write_tables(self, sheets: Collection[Sheet], inventory: Inventory) -> None:
+        """Columns that a user has added to the files are kept."""
         layout = ratings_layout(inventory)
         added = files.added_to_ratings(self.ratings, layout)
         with replacing(self.ratings) as file:
@@ -158,6 +192,24 @@ def ratings_layout(inventory: Inventory, *, may_spell_out: bool = False) -> file
         name: not c.before_events for name, c in CONDITIONS.items() if not c.asks_decisions
     }
     return files.Layout(inventory, conditions, may_spell_out=may_spell_out)
+
+
+def _with_facts(sheet: Sheet, study: Study) -> Sheet:
+    """The sheet with its persona's gender, region and type as the study now has them.
+
+    One that the study leaves empty may have been filled in by the user, and stays.
+    """
+    persona = study.personas.get(sheet.key.persona)
+    if persona is None or sheet.form:
+        return sheet
+    facts = (
+        persona.gender or sheet.gender,
+        persona.region or sheet.region,
+        persona.type or sheet.type,
+    )
+    if facts == (sheet.gender, sheet.region, sheet.type):
+        return sheet
+    return replace(sheet, gender=facts[0], region=facts[1], type=facts[2])
 
 
 def _read_lines(path: Path, kind: type[_AnyLine]) -> Iterator[_AnyLine]:

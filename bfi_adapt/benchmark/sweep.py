@@ -16,7 +16,8 @@ from bfi_adapt.benchmark.options import RunOptions
 from bfi_adapt.errors import BfiAdaptError, InputError
 from bfi_adapt.models.cost import Budget
 from bfi_adapt.models.retries import RateLimit
-from bfi_adapt.runs.calls import Estimate, NoBackend
+from bfi_adapt.runs.calls import NoBackend
+from bfi_adapt.runs.dry_run import Estimate
 from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.folder import Folder
 from bfi_adapt.runs.runner import Runner, shared_rate_limit

@@ -67,6 +67,8 @@ def stored_turns(folder: RunFolder, key: SheetKey, study: Study) -> list[Turn]:
     turns = [Turn("system", study.personas[key.persona].system_prompt)]
     own = history_of(key)
     reflections = {each.key: each for each in folder.read_reflections() if each.key in own}
+    if not key.step and len(reflections) > 1:
+        reflections = {own[0]: reflections[key]}  # a new agent gave another one than main's
     for each in own:
         if prompt_of := CONDITIONS[each.condition].reflects_on:
             turns.append(Turn("user", prompt_of(study, each)))

@@ -6,7 +6,7 @@ from typing import Any
 
 from bfi_adapt.cli.exits import say
 from bfi_adapt.cli.output import emit
-from bfi_adapt.cli.run import estimates_document
+from bfi_adapt.cli.run import estimates_document, nothing_asked
 from bfi_adapt.errors import InputError
 from bfi_adapt.jpaf.functions import TYPES
 from bfi_adapt.jpaf_experiments.align import AlignExperiment, AlignOptions
@@ -34,6 +34,8 @@ def run_experiment(command: str, dry_run: bool, **flags: Any) -> None:
     if not runner.plan.pending and not runner.plan.stored:
         say(f"Shard {runner.options.shard} has nothing to ask.")
         return
+    if not runner.plan.pending:
+        say(nothing_asked(runner))
     runner.run()
     result = _score(folder)
     emit(result_document(result))

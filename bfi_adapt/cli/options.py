@@ -76,7 +76,7 @@ AllowDeviation = Annotated[
     option(
         "Model",
         "",
-        "Go on, and label the run, if the model cannot follow the protocol, as when it reasons.",
+        "Go on, and label the run, if the model reasons, changes or otherwise leaves the protocol.",
         "--allow-deviation",
     ),
 ]
@@ -91,7 +91,7 @@ Study = Annotated[
         "Study",
         "NAME|FILE",
         "A study file as init writes it, or the bundled ipip50, mini-ipip or tipi. By default the"
-        " paper's.",
+        " paper's or, for a run that is stored, its own.",
     ),
 ]
 Concurrency = Annotated[

@@ -3,21 +3,24 @@
 import shlex
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import typer
 
 from bfi_adapt import api
 from bfi_adapt.benchmark.experiment import Benchmark
-from bfi_adapt.benchmark.run import Run
 from bfi_adapt.benchmark.sweep import SWEEP_FLAGS, Sweep, SweepRunner, read_sweep
 from bfi_adapt.cli.exits import BAD_INPUT, UNFINISHED, say
 from bfi_adapt.cli.output import emit
 from bfi_adapt.errors import InputError
 from bfi_adapt.report.document import Document, Note, Table
 from bfi_adapt.report.numbers import NO_VALUE
-from bfi_adapt.runs.calls import Estimate
+from bfi_adapt.runs.dry_run import Estimate
+from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.progress import describe_bill, describe_cost, dollars, token_count
+from bfi_adapt.runs.runner import Runner
+
+NOT_COUNTED = "not counted"
 
 
 def run_benchmark(config: Path | None, scheduler: str | None, dry_run: bool, **flags: Any) -> None:
@@ -35,21 +38,36 @@ def run_benchmark(config: Path | None, scheduler: str | None, dry_run: bool, **f
     elif dry_run:
         emit(estimates_document({flags["model"]: api.estimate(**flags)}))
     else:
-        _sum_up(api.run(**flags))
+        runner = api.prepare_run(flags.pop("model"), cast(api.RunKeywords, flags))
+        Job(runner.finish()).wait()
+        _sum_up(runner)
 
 
-def _sum_up(run: Run) -> None:
-    statuses = Counter(sheet.status for sheet in run._sheets)
-    total = run._folder.read_provenance().total
+def nothing_asked(runner: Runner[Any]) -> str:
+    """The message for a command that found nothing to ask."""
+    return f"Nothing was asked: {runner.folder.path} already holds all that this command asks for."
+
+
+def _sum_up(runner: Runner[Benchmark]) -> None:
+    benchmark, path = runner.experiment, runner.folder.path
+    statuses, provenance = _statuses(benchmark), runner.folder.read_provenance()
+    has_sheets, total = bool(statuses), provenance.total
     sheets = f"{statuses.pop('ok', 0):,} sheets"
     if statuses:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in statuses.most_common())
         sheets += f" and {statuses.total():,} missing ({causes})"
-    emit(f"{run.path} holds {sheets}, from {total.calls:,} calls ({describe_bill(total)})\n")
+    source = f"{total.calls:,} calls ({describe_bill(total)})"
+    if benchmark.manifest.has_uncounted_cost(provenance):
+        source = "your agent, whose calls and cost are not counted"
+    elif benchmark.manifest.agent_spec.is_users_own:
+        source += "; any calls that your agent made outside chat are not counted"
+    if has_sheets and not runner.plan.pending:
+        say(nothing_asked(runner))
+    emit(f"{path} holds {sheets}, from {source}\n")
     if statuses:
-        say(f"To see why: bfi-adapt show {shlex.quote(str(run.path))} --missing")
-    if run._sheets:
-        say(f"Next: bfi-adapt score {shlex.quote(str(run.path))}")
+        say(f"To see why: bfi-adapt show {shlex.quote(str(path))} --missing")
+    if has_sheets:
+        say(f"Next: bfi-adapt score {shlex.quote(str(path))}")
 
 
 def _run_sweep(sweep: Sweep, scheduler: str | None, dry_run: bool) -> None:
@@ -57,6 +75,9 @@ def _run_sweep(sweep: Sweep, scheduler: str | None, dry_run: bool) -> None:
     if dry_run:
         emit(estimates_document(runner.estimates()))
     else:
+        for each in runner.runners.values():
+            if each.plan.stored and not each.plan.pending:
+                say(nothing_asked(each))
         try:
             runner.run(scheduler)
         except KeyboardInterrupt:
@@ -85,9 +106,12 @@ def _standings(sweep: Sweep, runner: SweepRunner) -> Table:
         figures = [NO_VALUE] * 4
         if name in runner.runners:
             benchmark = runner.runners[name].experiment
-            statuses, total = _statuses(benchmark), benchmark.folder.read_provenance().total
+            statuses, provenance = _statuses(benchmark), benchmark.folder.read_provenance()
+            total = provenance.total
             counts = (statuses["ok"], statuses.total() - statuses["ok"], total.calls)
             figures = [*(f"{count:,}" for count in counts), describe_cost(total, "unknown")]
+            if benchmark.manifest.has_uncounted_cost(provenance):
+                figures[-2:] = [NOT_COUNTED] * 2
         rows.append([name, state, *figures])
     header = ["Run", "State", "Sheets", "Missing", "Calls", "Cost"]
     return Table("", header, rows, number_columns=header[2:])

@@ -15,6 +15,7 @@ from bfi_adapt.benchmark.stored_run import RunFolder
 from bfi_adapt.benchmark.transcript import Turn
 from bfi_adapt.cli.exits import FAILED, leave
 from bfi_adapt.cli.output import emit
+from bfi_adapt.cli.run import NOT_COUNTED
 from bfi_adapt.errors import InputError, one_of
 from bfi_adapt.jpaf_experiments.records import FOLDERS
 from bfi_adapt.ratings.sheet import MissingSheet, SheetKey, occasion
@@ -35,7 +36,7 @@ class _Status:
     done: int
     missing: int
     open: int | None
-    calls: int
+    calls: int | None
     cost_usd: float | None
     last_activity: str | None
 
@@ -100,12 +101,13 @@ def _status_of(path: Path) -> _Status:
     folder, name = RunFolder(path), path.resolve().name
     if not folder.holds_a_run():
         return _Status(name, 0, 0, None, 0, 0, None)
-    provenance, n_open = folder.read_provenance(), None
+    provenance, n_open, is_counted = folder.read_provenance(), None, True
     if (kind := folder.kind([RunFolder.KIND, *FOLDERS])) in FOLDERS:
         records = FOLDERS[kind](path).read_records().values()
         is_done = Counter(map(is_valid, records))
     else:
-        study = folder.read_manifest(RunManifest).study
+        manifest = folder.read_manifest(RunManifest)
+        study, is_counted = manifest.study, not manifest.has_uncounted_cost(provenance)
         sheets = folder.read_sheets(study.inventory)
         is_done = Counter(sheet.status == "ok" for sheet in sheets.values())
         if sheets or provenance.logs:
@@ -116,17 +118,18 @@ def _status_of(path: Path) -> _Status:
             times.append(datetime.fromtimestamp(log.stat().st_mtime, UTC).isoformat("T", "seconds"))
     total = provenance.total
     last = max(times, default=None)
-    return _Status(name, is_done[True], is_done[False], n_open, total.calls, total.cost_usd, last)
+    calls, cost_usd = (total.calls, total.cost_usd) if is_counted else (None, None)
+    return _Status(name, is_done[True], is_done[False], n_open, calls, cost_usd, last)
 
 
 def _progress_table(statuses: Sequence[_Status]) -> Table:
     def counts(each: _Status) -> list[str]:
-        return [NO_VALUE if (n := getattr(each, key)) is None else f"{n:,}" for key in _COUNTS]
+        cells = [NO_VALUE if (n := getattr(each, key)) is None else f"{n:,}" for key in _COUNTS]
+        if each.calls is None:
+            return [*cells[:-1], NOT_COUNTED, NOT_COUNTED]
+        return [*cells, cost(each.cost_usd)]
 
-    rows = [
-        [each.run, *counts(each), cost(each.cost_usd), _minute(each.last_activity)]
-        for each in statuses
-    ]
+    rows = [[each.run, *counts(each), _minute(each.last_activity)] for each in statuses]
     if len(statuses) > 1:
         totals = [sum(getattr(each, key) or 0 for each in statuses) for key in _COUNTS]
         costs = [each.cost_usd for each in statuses]

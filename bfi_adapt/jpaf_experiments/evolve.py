@@ -59,7 +59,7 @@ class EvolveExperiment(JpafExperiment[Case]):
             yield from ((_PILOT_TYPE, name) for name in self._sets if name in by_path.values())
 
     def own_part(self, key: ConversationKey) -> str:
-        return f"the scenarios of {key[1]}"
+        return f"scenarios {key[1]}"
 
     def usual_calls(
         self, pending: Collection[ConversationKey], stored: Mapping[ConversationKey, Case]

@@ -15,12 +15,13 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from bfi_adapt.agents.asking import YES_NO
+from bfi_adapt.deviations import describe_deviations
 from bfi_adapt.jpaf.functions import TYPES
-from bfi_adapt.jpaf_experiments.material import Ask, JpafStudy
+from bfi_adapt.jpaf_experiments.material import Ask, JpafStudy, describe_part
 from bfi_adapt.jpaf_experiments.records import JpafFolder, JpafRecord
 from bfi_adapt.models.backend import Backend, Completion, Needs
 from bfi_adapt.models.chat import Chat, ConversationKey, Reply, Request
-from bfi_adapt.runs.calls import CHARACTERS_PER_TOKEN
+from bfi_adapt.runs.dry_run import CHARACTERS_PER_TOKEN
 from bfi_adapt.runs.experiment import Experiment, Monitor, Plan
 from bfi_adapt.runs.folder import Manifest, ModelIdentity
 from bfi_adapt.runs.options import ModelOptions, Role, Suffix, flag_of
@@ -59,7 +60,6 @@ class JpafManifest(Manifest):
 
     choices: dict[str, str]
     max_tokens: int | None
-    deviations: tuple[str, ...] = ()
     own_files: dict[str, str]
     full_size: int = Field(ge=1)
     shared_parts: dict[str, str]
@@ -76,7 +76,7 @@ class JpafManifest(Manifest):
         labels += [f"{name} {file}" for name, file in self.own_files.items()]
         if self.max_tokens:
             labels.append(f"max-tokens {self.max_tokens}")
-        return labels + [f"deviation: {each}" for each in self.deviations]
+        return labels + [f"deviation: {each}" for each in describe_deviations(self.deviations)]
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,13 @@ class JpafExperiment(Experiment[ConversationKey, JpafRecord, JpafManifest]):
         words = YES_NO if options.ask == "probability" else ()
         self.needs = Needs([study.decoding.temperature], words)
         self._max_tokens = options.max_tokens or study.decoding.max_tokens
+        model = ModelIdentity.of(options)
         self.manifest = JpafManifest(
             kind=folder.KIND,
-            model=ModelIdentity.of(options),
+            model=model,
+            model_id=None,
+            code={},
+            deviations=model.deviations,
             choices=options.values(Role.PROTOCOL),
             max_tokens=self._max_tokens if self._max_tokens < study.decoding.max_tokens else None,
             own_files={name: p.name for name, p in options.values(Role.MATERIAL).items() if p},
@@ -127,7 +131,7 @@ class JpafExperiment(Experiment[ConversationKey, JpafRecord, JpafManifest]):
 
     @abstractmethod
     def own_part(self, key: ConversationKey) -> str:
-        """The name of the one of the study's `own_parts` that a conversation depends on."""
+        """The key of the one of the study's `own_parts` that a conversation depends on."""
 
     @abstractmethod
     def recognise(self, system: str, prompt: str) -> KnownQuestion:
@@ -166,9 +170,9 @@ class JpafExperiment(Experiment[ConversationKey, JpafRecord, JpafManifest]):
         used = {name: part for name, part in stored.own_parts.items() if name in asked_parts}
         new_parts = new.shared_parts | new.own_parts
         return conflicts + [
-            f"this run {'changes' if name in new_parts else 'lacks'} {name}"
-            for name, old in (stored.shared_parts | used).items()
-            if new_parts.get(name) != old
+            f"this run {'changes' if key in new_parts else 'lacks'} {describe_part(key)}"
+            for key, old in (stored.shared_parts | used).items()
+            if new_parts.get(key) != old
         ]
 
     def monitor(

@@ -224,8 +224,8 @@ class JpafStudy(Section):
     personas: Annotated[dict[str, Text], _EveryType]
 
     def shared_parts(self) -> dict[str, object]:
-        """What every answer depends on, under the names that a user is told."""
-        return {"the temperature": self.decoding.temperature, "the personas": self.personas}
+        """What every answer depends on. Manifests store these keys, so they never change."""
+        return {"temperature": self.decoding.temperature, "personas": self.personas}
 
     @abstractmethod
     def own_parts(self) -> dict[str, object]:
@@ -240,7 +240,7 @@ class AlignStudy(JpafStudy):
     questionnaire: Questionnaire
 
     def shared_parts(self) -> dict[str, object]:
-        texts = {"the prompts": self.prompts, "the descriptions": self.descriptions}
+        texts = {"prompts": self.prompts, "descriptions": self.descriptions}
         return super().shared_parts() | texts
 
     def own_parts(self) -> dict[str, object]:
@@ -254,10 +254,17 @@ class EvolveStudy(JpafStudy):
     scenarios: Scenarios
 
     def shared_parts(self) -> dict[str, object]:
-        return super().shared_parts() | {"the prompts": self.prompts.model_dump()}
+        return super().shared_parts() | {"prompts": self.prompts.model_dump()}
 
     def own_parts(self) -> dict[str, object]:
-        return {f"the scenarios of {name}": each for name, each in self.scenarios.root.items()}
+        return {f"scenarios {name}": each for name, each in self.scenarios.root.items()}
+
+
+def describe_part(key: str) -> str:
+    """What a message calls one of a study's `shared_parts` or `own_parts`."""
+    kind, _, which = key.partition(" ")
+    wordings = {"item": f"item {which}", "scenarios": f"the scenarios of {which}"}
+    return wordings.get(kind, f"the {kind}")
 
 
 class _EvolveSection(Section):

@@ -20,7 +20,8 @@ LONGEST_REPLY = 200_000
 class Completion:
     """A reply with its bill. `cost` is in USD, and None when the price is unknown.
 
-    `reasoning` is the thinking that a provider sent apart from the reply.
+    `reasoning` is the thinking that a provider sent apart from the reply. `prompt_was_cut` says
+    that, by its count of tokens, the server left out part of the prompt.
     """
 
     reply: Reply
@@ -30,6 +31,7 @@ class Completion:
     cost: float | None = None
     reasoning_reported: bool = False
     reasoning: str = ""
+    prompt_was_cut: bool = False
 
     @property
     def reasoned(self) -> bool:
@@ -41,7 +43,8 @@ class Needs:
     """What a run will ask of its model, so that a backend can object before any call.
 
     `questions_at_once` is how many requests for probabilities begin alike and arrive together.
-    `sent_before` has the parameters with which a stored run was begun.
+    `sent_before` has the parameters with which a stored run was begun, and `model_id` is the
+    model that has answered it.
     """
 
     temperatures: Sequence[float]
@@ -49,6 +52,7 @@ class Needs:
     questions_at_once: int = 48
     may_deviate: bool = False
     sent_before: Mapping[str, Any] | None = None
+    model_id: str | None = None
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ Message = dict[str, str]
 # What tells one of a run's conversations from the others.
 ConversationKey = tuple[str | int, ...]
 
-NO_SYSTEM_ROLE = "it takes no system message, so the persona opens the first user turn"
-
 
 @dataclass(frozen=True)
 class Reply:

@@ -12,6 +12,7 @@ from functools import cache, cached_property, partial
 from ssl import SSLCertVerificationError
 from typing import Any, Self
 
+from bfi_adapt.deviations import Deviation
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.models.backend import Backend, Completion, Needs, Setup
 from bfi_adapt.models.chat import Request
@@ -29,8 +30,6 @@ from bfi_adapt.models.faults import (
 )
 from bfi_adapt.models.keys import Keys, public_address
 from bfi_adapt.models.openai_format import (
-    ALWAYS_REASONS,
-    FIXED_TEMPERATURE,
     LOGPROBS,
     Dialect,
     Fields,
@@ -287,10 +286,10 @@ def arguments_for(
     takes_temperature = [each.get("temperature") for each in sent] == list(needs.temperatures)
     if not takes_temperature:
         sent = [_as_sent(route, **shared) or {}]
-        deviations.append(FIXED_TEMPERATURE)
+        deviations.append(Deviation.FIXED_TEMPERATURE)
     # For Gemini 3, litellm silently turns "none" into the lowest level of thinking.
     if own_switch is None or "thinkingLevel" in sent[0].get("thinkingConfig", {}):
-        deviations.append(ALWAYS_REASONS)
+        deviations.append(Deviation.ALWAYS_REASONS)
     return HostedArguments(switch, takes_temperature, deviations)
 
 

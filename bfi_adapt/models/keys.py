@@ -19,6 +19,15 @@ _SECRET_NAME = re.compile(
     r"|connection_string)$",
     re.IGNORECASE,
 )
+_SECRET_IN_TEXT = re.compile(
+    # The password in an address, a key in a query or a connection string, or a header's.
+    r"(?P<before>://[^/\s:@]*:(?=[^/\s]+@)"
+    r"|(?<![\w-])[\w-]{0,30}(?:key|token|secret|password|pwd|auth|sig|signature)="
+    r"|\b(?:bearer|basic) (?=[\w.~+/=-]{0,200}\d)(?=[\w.~+/=-]{8}))[^\s&;@#'\"]+"
+    # The keys of OpenAI, Anthropic, OpenRouter, Groq, Hugging Face and Google.
+    r"|\b(?-i:sk-|gsk_|hf_|AIza)(?=[\w-]{0,200}[A-Z\d])[\w-]{20,}",
+    re.IGNORECASE,
+)
 # Any other part of an address's path may be a key.
 _PLAIN_PATH_PART = re.compile(
     r"|v\d\w{0,6}|api|anthropic|beta|chat|compatible-mode|completions|deployments|inference|models"
@@ -47,7 +56,7 @@ class Keys:
         model: str,
         provider: str | None = None,
     ) -> None:
-        _load_env_file()
+        load_env_file()
         names = [name for name in os.environ if name.endswith("_API_KEY") or name == api_key_env]
         for name in names:
             # A pasted line break would look like a server's fault, and be retried.
@@ -97,21 +106,37 @@ class Keys:
         return text
 
 
-def secret_name_within(value: Any) -> str | None:
-    """The first name, at any depth of mappings and lists, that sounds like a key's."""
-    if isinstance(value, Mapping):
-        found = (n if _SECRET_NAME.search(n) else secret_name_within(v) for n, v in value.items())
-        return next(filter(None, found), None)
-    return next(filter(None, map(secret_name_within, value)), None) if type(value) is list else None
+def secret_within(options: Mapping[str, Any]) -> str | None:
+    """The name of the first option that is or holds a key, at any depth of mappings and lists."""
+    for name, value in options.items():
+        hidden = without_secrets({name: value})[name]
+        if isinstance(value, Mapping) and isinstance(hidden, Mapping) and hidden != value:
+            return secret_within(value)
+        if json.dumps(hidden) != json.dumps(value):
+            return name
+    return None
 
 
 def without_secrets(value: Any) -> Any:
-    """Parameters for showing, with whatever has a key's name hidden."""
+    """Options or a text for showing, with every key hidden.
+
+    A key is known by its name, by its place in an address or a header, by a provider's prefix, or
+    by being the value of a key's variable in the environment.
+    """
     if isinstance(value, Mapping):
-        return {
-            n: _HIDDEN if _SECRET_NAME.search(n) else without_secrets(v) for n, v in value.items()
-        }
-    return [without_secrets(each) for each in value] if isinstance(value, list) else value
+        return {n: _HIDDEN if is_secret_name(n) else without_secrets(v) for n, v in value.items()}
+    if isinstance(value, list):
+        return [without_secrets(each) for each in value]
+    if not isinstance(value, str):
+        return value
+    for name, secret in os.environ.items():
+        if len(secret) >= _UNMISTAKABLE_LENGTH and is_secret_name(name):
+            value = value.replace(secret, _HIDDEN)
+    return _SECRET_IN_TEXT.sub(lambda found: (found["before"] or "") + _HIDDEN, value)
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
 
 
 def public_address(url: str) -> str:
@@ -136,7 +161,7 @@ def _however_escaped(secret: str) -> re.Pattern[str]:
     return re.compile("".join(spellings), re.IGNORECASE)
 
 
-def _load_env_file() -> None:
+def load_env_file() -> None:
     """Puts `./.env` into the environment, overriding only what an earlier run took from it."""
     try:
         text = _ENV_FILE.read_text(encoding="utf-8-sig") if _ENV_FILE.is_file() else ""

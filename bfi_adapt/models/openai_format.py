@@ -9,8 +9,9 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from bfi_adapt.deviations import Deviation
 from bfi_adapt.models.backend import LONGEST_REPLY, Completion, Needs
-from bfi_adapt.models.chat import NO_SYSTEM_ROLE, Reply, Request, without_system_role
+from bfi_adapt.models.chat import Reply, Request, without_system_role
 from bfi_adapt.models.faults import (
     BadRequestError,
     BrokenReplyError,
@@ -22,12 +23,11 @@ from bfi_adapt.models.faults import (
     http_fault,
 )
 from bfi_adapt.models.keys import Keys
+from bfi_adapt.models.logprobs import word_probabilities
 
 Fields = dict[str, Any]
 
 LOGPROBS = {"logprobs": True, "top_logprobs": 20}
-FIXED_TEMPERATURE = "its temperature cannot be set"
-ALWAYS_REASONS = "its reasoning cannot be switched off"
 
 _ALMOST_ZERO = 0.01
 _FEWEST_LOGPROBS = 5
@@ -55,8 +55,6 @@ _REASONS_OF_A_WHOLE_REPLY = {
     *("complete", "completed", "end", "end_of_turn", "end_turn", "endoftext", "eos", "eos_token"),
     *("eot", "finished", "normal", "stop", "stop_sequence", "stop_token"),
 }
-# Some servers show a token as the tokenizer stores it, with a sign for its leading space.
-_SPACES = " \t\n\u0120\u2581"
 
 
 def read_completion(
@@ -93,7 +91,7 @@ def _read_choice(body: Any, options: tuple[str, ...], keys: Keys, cost: float | 
     reply = Reply(
         text=keys.redact(_well_formed(text or refusal or "")),
         finish_reason="content_filter" if refusal else finish_reason,
-        probabilities=_probabilities(choice.get("logprobs") or {}, options) if options else None,
+        probabilities=word_probabilities(choice.get("logprobs"), options) if options else None,
     )
     reasoning_tokens = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
     # A router such as OpenRouter says which of its back ends served the call.
@@ -160,22 +158,6 @@ def _stated_cost(usage: Mapping[str, Any]) -> float | None:
 def _well_formed(text: str) -> str:
     """The text without half a surrogate pair, which ends a cut-off emoji and cannot be sent."""
     return text.encode(errors="replace").decode()
-
-
-def _probabilities(
-    logprobs: Mapping[str, Any], options: tuple[str, ...]
-) -> dict[str, float] | None:
-    tokens = logprobs.get("content")
-    if not tokens or not tokens[0].get("top_logprobs"):
-        return None
-    return {
-        option: sum(
-            math.exp(candidate["logprob"])
-            for candidate in tokens[0]["top_logprobs"]
-            if candidate["token"].strip(_SPACES).casefold() == option.casefold()
-        )
-        for option in options
-    }
 
 
 class Dialect:
@@ -272,10 +254,10 @@ class Dialect:
         elif f"temperature {sent.get('temperature')}" in untried and "temperature" in complaint:
             self._adapt_temperature(sent["temperature"], error)
         elif "system" in untried and self._has_system_role and _objects_to(_SYSTEM_ROLE, complaint):
-            self._deviate(NO_SYSTEM_ROLE, error)
+            self._deviate(Deviation.NO_SYSTEM_ROLE, error)
             self._has_system_role = False
         elif untried & self._switch.keys() and _objects_to(_REASONING, complaint):
-            self._deviate(ALWAYS_REASONS, error)
+            self._deviate(Deviation.ALWAYS_REASONS, error)
             self._optional = {n: v for n, v in self._optional.items() if n not in self._switch}
             self._switch = {}
         else:
@@ -283,8 +265,8 @@ class Dialect:
         return True
 
     def _adapt_temperature(self, refused: float, error: BadRequestError) -> None:
-        almost_zero = f"it takes no temperature of 0, so {_ALMOST_ZERO} stands in for that"
-        self._deviate(FIXED_TEMPERATURE if refused else almost_zero, error)
+        almost_zero = Deviation.NO_ZERO_TEMPERATURE
+        self._deviate(Deviation.FIXED_TEMPERATURE if refused else almost_zero, error)
         self._lowest_temperature = None if refused else _ALMOST_ZERO
         if refused and almost_zero in self.deviations:
             self.deviations.remove(almost_zero)
@@ -315,7 +297,7 @@ def switch_beside(switch: Mapping[str, Any], params: Mapping[str, Any]) -> tuple
     """
     if merged(switch, params) == merged(params, switch) and not any(_switched_on(params)):
         return dict(switch), []
-    return {}, ["--param overrides the switch that turns reasoning off"]
+    return {}, [Deviation.REASONING_SWITCHED_ON]
 
 
 def _switched_on(params: Mapping[str, Any]) -> Iterator[bool]:

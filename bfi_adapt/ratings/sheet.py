@@ -11,6 +11,9 @@ from bfi_adapt.study.inventory import Inventory
 SHEET_STATUSES = (*STATUSES, "incomplete")
 # The condition of the sheets of a life course.
 COURSE = "course"
+# The most that can be read and scored in 4 GB of memory. A missing sheet counts in both.
+MOST_SHEETS = 500_000
+MOST_RATINGS = 30_000_000
 _WHO_AND_WHEN = ("persona", "gender", "region", "type", "event", "condition", "repeat")
 
 

@@ -21,20 +21,14 @@ from bfi_adapt.errors import InputError
 from bfi_adapt.files import LONGEST_RECORD, DiskError, Stored, numbered_lines, parse
 from bfi_adapt.models.backend import Backend, Completion, Setup
 from bfi_adapt.models.chat import ConversationKey, Request
+from bfi_adapt.runs.context_window import PromptSizes
 from bfi_adapt.runs.provenance import RESERVATION, LogSummary, Usage, now, original_name
+from bfi_adapt.upgrades import upgrade_log
 
 # A request's hash, and how often its conversation had sent it before.
 CallKey = tuple[str, int]
 
 _SPARE_BYTES = 32_768
-
-
-class _Call(BaseModel):
-    conversation: ConversationKey
-    request_hash: str
-    occurrence: int
-    time: str
-    completion: Completion
 
 
 class _Sent(BaseModel):
@@ -46,6 +40,13 @@ class Exchange(BaseModel):
 
     request: _Sent | None
     completion: Completion
+
+
+class _Call(Exchange):
+    conversation: ConversationKey
+    request_hash: str
+    occurrence: int
+    time: str
 
 
 class _Unanswered(BaseModel):
@@ -71,8 +72,9 @@ class CallLog:
     ) -> None:
         summary, time = self._begin(), now()
         answer = {**vars(completion), "reply": vars(completion.reply)}
-        if not completion.reasoning:
-            del answer["reasoning"]
+        for rare in ("reasoning", "prompt_was_cut"):
+            if not answer[rare]:
+                del answer[rare]
         record = {
             "conversation": conversation,
             "request_hash": key[0],
@@ -137,6 +139,7 @@ class LoggedCalls:
     replies: dict[ConversationKey, dict[CallKey, Completion]] = field(default_factory=dict)
     failures: Counter[ConversationKey] = field(default_factory=Counter)
     unrecorded: set[ConversationKey] = field(default_factory=set)
+    prompt_sizes: PromptSizes = field(default_factory=PromptSizes)
 
 
 def log_files(folder: Path) -> dict[str, Path]:
@@ -154,7 +157,7 @@ def log_files(folder: Path) -> dict[str, Path]:
 
 def read_logs(
     folder: Path,
-    wanted: Callable[[ConversationKey, Completion], bool],
+    wanted: Callable[[LogSummary, ConversationKey, Completion], bool],
     recorded: Mapping[str, LogSummary] | None = None,
 ) -> LoggedCalls:
     """Reads every log in `folder`. `recorded` has the summaries that are stored already."""
@@ -164,7 +167,7 @@ def read_logs(
         # A last line without its newline was torn by a crash.
         for place, line in (each for each in numbered_lines(path) if each[1].endswith(b"\n")):
             if (summary := logged.summaries.get(name)) is None:
-                logged.summaries[name] = parse(line, LogSummary, place)
+                logged.summaries[name] = parse(line, LogSummary, place, upgrade_log)
             elif line.startswith(b'{"unconfirmed_usd"'):
                 unanswered = parse(line, _Unanswered, place)
                 summary.usage.unconfirmed_usd += unanswered.unconfirmed_usd
@@ -175,7 +178,9 @@ def read_logs(
                 if summary.usage.calls > n_recorded:
                     logged.unrecorded.add(call.conversation)
                 replies = logged.replies.setdefault(call.conversation, {})
-                if wanted(call.conversation, call.completion):
+                if call.request:
+                    logged.prompt_sizes.note(call.request.messages, call.completion)
+                if wanted(summary, call.conversation, call.completion):
                     replies[call.request_hash, call.occurrence] = call.completion
     return logged
 

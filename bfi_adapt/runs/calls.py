@@ -1,7 +1,6 @@
 """Where a conversation gets its replies: from the logs if they hold them, or else from the model.
 
-A conversation is deterministic given its replies, so holding it again resumes it. A dry run holds
-the same conversations with a simulated model, and counts the calls.
+A conversation is deterministic given its replies, so holding it again resumes it.
 """
 
 import asyncio
@@ -10,28 +9,24 @@ import json
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
+from bfi_adapt.deviations import Deviation
 from bfi_adapt.errors import BfiAdaptError
 from bfi_adapt.models.backend import LONGEST_REPLY, Backend, Completion, Setup
 from bfi_adapt.models.chat import Chat, ConversationKey, Message, Reply, Request
-from bfi_adapt.models.cost import FREE, Budget, Meter, Price
+from bfi_adapt.models.cost import FREE, Budget, Meter
 from bfi_adapt.models.faults import RejectedError, TransientError
 from bfi_adapt.models.retries import RateLimit, Retrier
 from bfi_adapt.runs.call_log import CallKey, CallLogger
-from bfi_adapt.runs.experiment import Experiment, Plan
+from bfi_adapt.runs.context_window import CutDetector
+from bfi_adapt.runs.experiment import Plan
 from bfi_adapt.runs.options import Role
 from bfi_adapt.runs.progress import Progress
 from bfi_adapt.runs.provenance import LogSummary, now, versions
 from bfi_adapt.runs.recorder import Recorder
-
-CHARACTERS_PER_TOKEN = 4
-
-_REASONED = "it reasoned before answering"
-# No context window is smaller, so a lower count that stands still is a server's placeholder.
-_SMALLEST_WINDOW = 512
-_CLEARLY_MORE_CHARACTERS = 200
+from bfi_adapt.runs.reply_checks import deviations_in, reason_to_stop
 
 _Result = TypeVar("_Result")
 
@@ -65,6 +60,10 @@ class Replay:
         self._key = key
         self._may_send = may_send
         self._times_asked: Counter[str] = Counter()
+
+    def again(self) -> "Replay":
+        """The same conversation from its beginning, with only the replies that it has had."""
+        return Replay(self._calls, self._key, self.replies, may_send=False)
 
     async def __call__(self, messages: list[Message], /, **settings: Any) -> Reply:
         request = Request(messages, **settings)
@@ -109,14 +108,14 @@ class Calls(ABC):
         """Gets a reply that the logs lack."""
 
     def inspect(self, completion: Completion) -> None:  # noqa: B027 - a dry run checks nothing
-        """Checks a reply, old or new. It may warn, or stop the run."""
+        """Checks a reply, old or new. It may stop the run."""
 
     def note_failure(self, key: ConversationKey) -> None:  # noqa: B027 - a dry run logs nothing
         """Records that a conversation failed, so that the next run puts it last."""
 
 
 class ModelCalls(Calls):
-    """Sends a run's calls to its model, logs each reply, and warns of any that looks amiss.
+    """Sends a run's calls to its model, logs each reply, and stops at one that leaves the protocol.
 
     `name` tells a sweep's progress bars apart.
     """
@@ -136,8 +135,8 @@ class ModelCalls(Calls):
         self._started = now()
         self._has_manifest = False
         self._failed: set[ConversationKey] = set()
-        self._model_ids = set(plan.provenance.total.model_ids)
-        self._longest_prompts: dict[ConversationKey, tuple[int, int]] = {}
+        self._model_ids = list(plan.model_ids)
+        self._cut_detector = CutDetector(plan.logged.prompt_sizes)
         self._has_answered_before = bool(plan.stored or plan.provenance.total.calls)
         recorder.deviations.update(backend.setup.deviations)
 
@@ -167,27 +166,33 @@ class ModelCalls(Calls):
             self.note_failure(key)
             raise
         self._recorder.deviations.update(self._backend.setup.deviations)
+        may_cut = not self._backend.in_process
+        if may_cut and self._cut_detector.is_cut(key, request.messages, completion):
+            completion = replace(completion, prompt_was_cut=True)
         try:
             self.logger.add_call(key, call, request, completion)
         except BfiAdaptError as error:
             self.retrier.stop(error)  # at once, before the conversation's other calls go out
             raise
-        if not self._backend.in_process:
-            self._check_prompt_length(key, request, completion)
         return completion
 
     def inspect(self, completion: Completion) -> None:
-        self._check_model_id(completion)
-        if completion.reasoned and self._options.allow_deviation:
-            self._recorder.deviations.add(_REASONED)
-        elif completion.reasoned:
-            error = RejectedError(
-                f"{_REASONED}, and the protocol has reasoning off. Switch it off at the server,"
-                " or with --param and a new --out, or add --allow-deviation to go on with a"
-                " labelled run"
-            )
-            self.retrier.stop(error)
-            raise error
+        deviations = deviations_in(completion, self._model_ids)
+        if completion.model_id and not self._model_ids and not deviations:
+            self._model_ids.append(self._recorder.claim_model_id(completion.model_id))
+            deviations = deviations_in(completion, self._model_ids)
+        if not deviations:
+            return
+        if self._options.allow_deviation:
+            self._recorder.deviations.update(deviations)
+            return
+        reason = reason_to_stop(deviations[0], completion, self._model_ids)
+        if deviations[0] == Deviation.PROMPTS_CUT and self._cut_detector.has_passed_a_cut:
+            self._recorder.deviations.add(Deviation.PROMPTS_CUT)
+            reason += ". Earlier prompts seem cut too, so the run is labelled; prefer a new --out"
+        error = RejectedError(reason)
+        self.retrier.stop(error)
+        raise error
 
     def note_failure(self, key: ConversationKey) -> None:
         has_a_folder = self._has_answered_before or self.logger.usage.calls
@@ -214,30 +219,6 @@ class ModelCalls(Calls):
         )
         return replace(completion, reply=Reply("", "length"))
 
-    def _check_model_id(self, completion: Completion) -> None:
-        if completion.model_id and completion.model_id not in self._model_ids:
-            if self._model_ids:
-                self.progress.warn(
-                    f"the model id changed from {', '.join(sorted(self._model_ids))} to"
-                    f" {completion.model_id} within this run"
-                )
-            self._model_ids.add(completion.model_id)
-
-    def _check_prompt_length(
-        self, key: ConversationKey, request: Request, completion: Completion
-    ) -> None:
-        """A conversation that grows must take more tokens, unless the server cuts it."""
-        characters = sum(len(message["content"]) for message in request.messages)
-        most_characters, their_tokens = self._longest_prompts.get(key, (0, 0))
-        if characters > most_characters + _CLEARLY_MORE_CHARACTERS:
-            self._longest_prompts[key] = characters, completion.input_tokens
-            if _SMALLEST_WINDOW <= completion.input_tokens <= their_tokens:
-                self.progress.warn(
-                    "the server reports no more prompt tokens for a longer conversation, so it"
-                    " seems to cut prompts to its context window, and the persona may forget the"
-                    " event. Raise the server's context length, and start again in a new --out"
-                )
-
     def _describe_log(self, setup: Setup) -> LogSummary:
         if not self._has_manifest:
             self._recorder.save_manifest()  # a log must never stand in a folder without one
@@ -248,6 +229,7 @@ class ModelCalls(Calls):
         scope = self._options.defaults(Role.SCOPE).keys() - {"shard"}
         return LogSummary(
             model=experiment.manifest.model.fingerprint,
+            code=experiment.manifest.code,
             shard=str(self._options.shard),
             started=self._started,
             versions=used,
@@ -258,7 +240,7 @@ class ModelCalls(Calls):
                 "scope": self._options.model_dump(mode="json", include=scope),
             },
             effective=dict(setup.effective),
-            deviations=list(setup.deviations),
+            deviations=[*setup.deviations, *experiment.manifest.deviations],
         )
 
 
@@ -268,43 +250,3 @@ def seed_of_call(run_seed: int, key: ConversationKey, call: CallKey) -> int:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:15]
-
-
-@dataclass
-class Estimate:
-    """The calls, tokens and cost that a run still needs.
-
-    `calls` is exact if no reply has to be asked again. The tokens are rough.
-    """
-
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    price: Price | None = field(default=None, repr=False)
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def cost(self) -> float | None:
-        """In USD, or None if the price is unknown."""
-        if not self.calls:
-            return 0
-        return self.price.of(self.input_tokens, self.output_tokens) if self.price else None
-
-
-class RehearsedCalls(Calls):
-    """Counts the calls that a run would make, in `estimate`. Nothing is sent or written."""
-
-    def __init__(self, experiment: Experiment[Any, Any, Any], plan: Plan[Any, Any]) -> None:
-        super().__init__(plan)
-        self.estimate = Estimate()
-        self._experiment = experiment
-
-    async def send(self, key: ConversationKey, call: CallKey, request: Request) -> Completion:
-        await asyncio.sleep(0)  # lets Ctrl-C through
-        completion = await self._experiment.typical_completion(request, seed_of_call(0, key, call))
-        if self._plan.usual_calls.get(key):
-            characters = sum(len(message["content"]) for message in request.messages)
-            self.estimate.calls += 1
-            self.estimate.input_tokens += characters // CHARACTERS_PER_TOKEN
-            self.estimate.output_tokens += completion.output_tokens
-        return completion

@@ -1,7 +1,15 @@
 """The interface between an experiment and the runner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Collection,
+    Hashable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
@@ -10,6 +18,7 @@ from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import Backend, Completion, Needs
 from bfi_adapt.models.chat import ConversationKey, Request
 from bfi_adapt.runs.call_log import LoggedCalls
+from bfi_adapt.runs.code_digest import code_digests
 from bfi_adapt.runs.folder import Folder, Manifest
 from bfi_adapt.runs.options import ModelOptions
 from bfi_adapt.runs.provenance import Provenance
@@ -43,6 +52,7 @@ class Plan(Generic[KeyT, RecordT]):
 
     `pending` conversations are to be held. Those in `to_rebuild` have a record, but the logs hold
     more of them than the files do. `usual_calls` is as `Experiment.usual_calls` gave it.
+    `model_ids` are those that the run has accepted so far.
     """
 
     stored: Mapping[KeyT, RecordT]
@@ -51,12 +61,19 @@ class Plan(Generic[KeyT, RecordT]):
     logged: LoggedCalls
     provenance: Provenance
     provenance_is_stale: bool
+    model_ids: Sequence[str] = ()
     manifest_is_stale: bool = False
+    records_are_stale: bool = False
     to_rebuild: set[KeyT] = field(default_factory=set)
 
     @property
     def has_work(self) -> bool:
-        return bool(self.pending or self.to_rebuild or self.provenance_is_stale)
+        return bool(self.pending or self.to_rebuild or self.needs_saving)
+
+    @property
+    def needs_saving(self) -> bool:
+        """Whether the files are to be written again even if no record is added."""
+        return self.provenance_is_stale or self.records_are_stale
 
     @property
     def has_read_probabilities(self) -> bool:
@@ -82,7 +99,7 @@ class Plan(Generic[KeyT, RecordT]):
             stored={key: record for key, record in self.stored.items() if is_kept(key)},
             pending=[key for key in self.pending if is_kept(key)],
             usual_calls={key: calls for key, calls in self.usual_calls.items() if is_kept(key)},
-            logged=LoggedCalls(replies=replies),
+            logged=LoggedCalls(replies=replies, prompt_sizes=self.logged.prompt_sizes),
             to_rebuild={key for key in self.to_rebuild if is_kept(key)},
         )
 
@@ -157,6 +174,11 @@ class Experiment(ABC, Generic[KeyT, RecordT, ManifestT]):
     def check(self) -> None:
         """Refuses options that the experiment cannot carry out."""
 
+    @cached_property
+    def code_digests(self) -> dict[str, str]:
+        """The digests of the user's own code that answers depend on. It is read after `check`."""
+        return code_digests(model=self.options.chat)
+
     def continues(self, key: KeyT) -> KeyT | None:
         """The conversation that this one continues, and which must therefore be held first."""
         return None
@@ -174,6 +196,14 @@ class Experiment(ABC, Generic[KeyT, RecordT, ManifestT]):
     def for_dry_run(self, plan: Plan[KeyT, RecordT]) -> tuple[Self, Plan[KeyT, RecordT]]:
         """The experiment and the plan to rehearse, which must have no effect outside."""
         return self, plan
+
+    def dry_run_twin(self, key: KeyT, plan: Plan[KeyT, RecordT]) -> tuple[Hashable, int]:
+        """Lets a dry run hold only a few of the conversations that take the same calls.
+
+        Returns what such twins have in common, and how many characters of its own this one has in
+        each of its prompts.
+        """
+        return key, 0
 
     def warnings(self, *, has_limits: bool, is_dry_run: bool = False) -> list[str]:
         """What users should know before the first call. `has_limits` is about rate or cost."""

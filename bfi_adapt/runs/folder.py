@@ -5,19 +5,21 @@ import json
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from bfi_adapt.deviations import deviations_of_settings
 from bfi_adapt.errors import InputError, warn
-from bfi_adapt.files import FORMAT, read_record, replacing
-from bfi_adapt.models.keys import secret_name_within, without_secrets
+from bfi_adapt.files import LARGEST_JSON_FILE, NeedsNewerVersionError, read_record, replacing
+from bfi_adapt.models.keys import secret_within, without_secrets
 from bfi_adapt.runs.call_log import LoggedCalls, log_files, read_logs
 from bfi_adapt.runs.options import ModelOptions, Role
 from bfi_adapt.runs.provenance import LogSummary, Provenance
+from bfi_adapt.upgrades import FORMAT, upgrade_manifest, upgrade_provenance
 
-# The kind of a manifest that names none. Any other kind is named after the command that makes it.
-DEFAULT_KIND = "bfi"
+# The kind of a run of the benchmark. Any other kind is named after the command that makes it.
+BENCHMARK_KIND = "bfi"
 _CONFLICTS_SHOWN = 4
 
 _Manifest = TypeVar("_Manifest", bound="Manifest")
@@ -30,7 +32,7 @@ class ModelIdentity(BaseModel):
 
     name: str
     params: dict[str, JsonValue]
-    precision: str | None = None
+    precision: str | None
     seed: int
 
     @classmethod
@@ -56,6 +58,10 @@ class ModelIdentity(BaseModel):
         return conflicts
 
     @property
+    def deviations(self) -> tuple[str, ...]:
+        return tuple(deviations_of_settings(self.name, self.params))
+
+    @property
     def fingerprint(self) -> str:
         facts = json.dumps([self.name, self.params, self.precision, self.seed], sort_keys=True)
         return hashlib.sha256(facts.encode()).hexdigest()[:12]
@@ -64,7 +70,8 @@ class ModelIdentity(BaseModel):
 class Manifest(BaseModel):
     """The start of every `manifest.json`. Each experiment adds what else changes its answers.
 
-    It must also declare `deviations`, the ways in which the model could not follow the protocol.
+    `model_id` is the id in the run's first reply. `code` has the digests of the user's own agent
+    and function, and `deviations` the keys of the ways in which the run left the protocol.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -72,12 +79,26 @@ class Manifest(BaseModel):
     format: int = FORMAT
     kind: str
     model: ModelIdentity
-    if TYPE_CHECKING:  # its place among the file's keys differs between the experiments
-        deviations: tuple[str, ...] = ()
+    model_id: str | None
+    code: dict[str, str]
+    deviations: tuple[str, ...]
+
+    @property
+    def settings_digest(self) -> str:
+        """A digest of all that two processes in one folder must agree on."""
+        free = {"model_id", "deviations", "name", "max_tokens"}
+        return hashlib.sha256(self.model_dump_json(exclude=free).encode()).hexdigest()
+
+    def refuse_oversize(self) -> None:
+        """Refuses to begin a run whose manifest could not be read back."""
+        if len(_as_json(self).encode()) > LARGEST_JSON_FILE:
+            raise InputError(
+                f"the study is over the limit of {LARGEST_JSON_FILE:,} bytes when stored as JSON"
+            )
 
     def refuse_keys(self, stored: Self | None) -> None:
         """Keeps a key in an option off the disk. A run that has it there already may go on."""
-        if (name := secret_name_within(self.model.params)) and not (
+        if (name := secret_within(self.model.params)) and not (
             stored and stored.model == self.model
         ):
             raise InputError(
@@ -86,7 +107,7 @@ class Manifest(BaseModel):
 
 
 class _Kind(BaseModel):
-    kind: str = DEFAULT_KIND
+    kind: str
 
 
 class Folder:
@@ -129,7 +150,7 @@ class Folder:
                 f"{self.path} was made by `{_command(found)}`, not by `{_command(self.KIND)}`."
                 " Give another folder; `bfi-adapt score` shows this one's results"
             )
-        return read_record(self._manifest, schema)
+        return read_record(self._manifest, schema, upgrade_manifest)
 
     def refuse_conflicts(self, conflicts: list[str]) -> None:
         """Raises an error that lists the reasons, if there are any, why the run cannot go on."""
@@ -139,6 +160,17 @@ class Folder:
                 shown += f"; and {len(hidden)} more"
             raise InputError(f"cannot continue {self.path}: {shown}. Choose another --out")
 
+    def refuse_foreign_files(self) -> None:
+        """Refuses to begin a run where it would write over a file that no run has made."""
+        own = [self._provenance, *(self.path / name for name in self.FILES)]
+        taken = [path for path in own if path.exists()]
+        # In this order, because another shard writes the manifest before any other file.
+        if taken and not self._manifest.exists():
+            raise InputError(
+                f"{self.path} is not a run folder, and a run would write over its"
+                f" {taken[0].name}. Choose another --out"
+            )
+
     def refuse_foreign_logs(self, logged: LoggedCalls, model: ModelIdentity) -> None:
         foreign = [n for n, log in logged.summaries.items() if log.model != model.fingerprint]
         self.refuse_conflicts([f"the log {name} is another model's" for name in foreign])
@@ -146,6 +178,9 @@ class Folder:
     def read_provenance(self) -> Provenance:
         """The record of the run's calls. If its file is lost, it is made from the logs."""
         return self._read_provenance() or Provenance(logs=self._summaries_of_logs())
+
+    def has_provenance(self) -> bool:
+        return self._provenance.is_file()
 
     def stored_provenance(self) -> Provenance:
         """Only what the file holds, for a caller that adds the logs itself."""
@@ -164,14 +199,18 @@ class Folder:
         _write_record(self._provenance, provenance)
 
     def _stored_kind(self) -> str | None:
-        return read_record(self._manifest, _Kind).kind if self._manifest.is_file() else None
+        if not self._manifest.is_file():
+            return None
+        return read_record(self._manifest, _Kind, upgrade_manifest).kind
 
     def _read_provenance(self) -> Provenance | None:
         self._has_damaged_provenance = False
         if not self._provenance.exists() or not self._provenance.stat().st_size:
             return None
         try:
-            return read_record(self._provenance, Provenance)
+            return read_record(self._provenance, Provenance, upgrade_provenance)
+        except NeedsNewerVersionError:
+            raise
         except InputError as error:
             if not log_files(self.calls):
                 raise InputError(
@@ -186,9 +225,13 @@ class Folder:
 
 
 def _command(kind: str) -> str:
-    return f"bfi-adapt {'run' if kind == DEFAULT_KIND else kind.replace('-', ' ')}"
+    return f"bfi-adapt {'run' if kind == BENCHMARK_KIND else kind.replace('-', ' ')}"
 
 
 def _write_record(path: Path, record: BaseModel) -> None:
     with replacing(path) as file:
-        file.write(record.model_dump_json(indent=1) + "\n")
+        file.write(_as_json(record))
+
+
+def _as_json(record: BaseModel) -> str:
+    return record.model_dump_json(indent=1) + "\n"

@@ -30,7 +30,10 @@ def describe_cost(usage: Usage, unknown: str = "cost unknown") -> str:
 
 
 def describe_bill(usage: Usage) -> str:
-    return f"{token_count(usage.input_tokens + usage.output_tokens)} tokens, {describe_cost(usage)}"
+    tokens = usage.input_tokens + usage.output_tokens
+    if usage.calls and not tokens and usage.cost_usd != 0:  # a function, or a server without usage
+        return f"tokens not counted, {describe_cost(usage)}"
+    return f"{token_count(tokens)} tokens, {describe_cost(usage)}"
 
 
 class Progress:

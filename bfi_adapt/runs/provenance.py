@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel, Field, computed_field, field_validator
 
 from bfi_adapt.models.backend import Completion
+from bfi_adapt.upgrades import FORMAT
 
 # The suffix of a log that stands for the money of a task on a cluster, until the task returns.
 RESERVATION = ".reserved"
@@ -69,9 +70,14 @@ class Usage(BaseModel):
 
 
 class LogSummary(BaseModel):
-    """The calls of one process. `model` is the fingerprint of who answered."""
+    """The calls of one process. `model` is the fingerprint of who answered.
 
+    `code` is as in the manifest.
+    """
+
+    format: int = FORMAT
     model: str
+    code: dict[str, str]
     shard: str
     started: str
     ended: str | None = None
@@ -108,6 +114,7 @@ class Provenance(BaseModel):
     Summaries are kept by the name of their log, so they outlive it and count once.
     """
 
+    format: int = FORMAT
     logs: dict[str, LogSummary] = {}
     retries: list[RetryOfMissing] = []
 
@@ -123,6 +130,16 @@ class Provenance(BaseModel):
         sent = (log.effective.get("parameters") for log in self.logs.values() if log.usage.calls)
         return next((each[0] for each in sent if each and isinstance(each, list)), None)
 
+    @property
+    def deviations(self) -> set[str]:
+        return {deviation for log in self.logs.values() for deviation in log.deviations}
+
+    @property
+    def model_ids(self) -> list[str]:
+        """The ids in the replies, in the order in which they first came."""
+        ids = (each for log in self.logs.values() for each in log.usage.model_ids)
+        return list(dict.fromkeys(ids))
+
     def including(self, logs: Mapping[str, LogSummary]) -> "Provenance":
         """Adds the summaries of the logs that a folder has now.
 
@@ -132,7 +149,9 @@ class Provenance(BaseModel):
         merged = {name: log for name, log in self.logs.items() if not name.endswith(RESERVATION)}
         for name, log in logs.items():
             if name not in merged or log.usage.calls >= merged[name].usage.calls:
-                merged[name] = log
+                known = merged[name].deviations if name in merged else []
+                deviations = list(dict.fromkeys([*log.deviations, *known]))
+                merged[name] = log.model_copy(update={"deviations": deviations})
         return Provenance(logs=merged, retries=self.retries)
 
     @computed_field  # type: ignore[prop-decorator]

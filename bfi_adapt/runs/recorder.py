@@ -13,19 +13,18 @@ _UNSAVED_RECORDS_ALWAYS_HELD = 2000
 class Recorder:
     """Collects the records that one process finishes, and saves them with their provenance.
 
-    `finished` has their keys, and `deviations` the ways in which the model broke the protocol.
+    `finished` has their keys, and `deviations` the ways in which the run left the protocol.
     """
 
     def __init__(self, experiment: Experiment[Any, Any, Any], plan: Plan[Any, Any]) -> None:
         self.experiment = experiment
         self.plan = plan
         self.finished: set[ConversationKey] = set()
-        self.deviations = {
-            each for log in plan.logged.summaries.values() for each in log.deviations
-        }
+        self.deviations = plan.provenance.deviations
+        self._model_id = next(iter(plan.model_ids), None)
         self._unsaved: dict[ConversationKey, Record] = {}
         self._retry = RetryOfMissing(time=now(), parser_version=experiment.parser_version or 0)
-        self._saved_logs: dict[str, LogSummary] | None = None if plan.provenance_is_stale else {}
+        self._saved_logs: dict[str, LogSummary] | None = None if plan.needs_saving else {}
 
     @property
     def is_full(self) -> bool:
@@ -47,6 +46,12 @@ class Recorder:
         with write_lock(self.experiment.folder.calls):
             self._update_manifest()
 
+    def claim_model_id(self, model_id: str) -> str:
+        """Records the id in a run's first reply, and returns it, or that of a quicker shard."""
+        self._model_id = model_id
+        self.save_manifest()
+        return self._model_id
+
     def save(self, own_logs: dict[str, LogSummary]) -> None:
         """Writes all that is new. It may run on another thread, while more is added."""
         unsaved, folder = self._unsaved.copy(), self.experiment.folder
@@ -62,13 +67,17 @@ class Recorder:
 
     def _update_manifest(self) -> None:
         folder, manifest = self.experiment.folder, self.experiment.manifest
+        code = manifest.code
         if folder.holds_a_run():
             stored = folder.read_manifest(type(manifest))
             # Shards that start together all find the folder empty.
             folder.refuse_conflicts(self.experiment.conflicts_with(stored, asked=()))
             self.deviations.update(stored.deviations)
+            self._model_id = stored.model_id or self._model_id
+            code = stored.code | code
         deviations = tuple(sorted(self.deviations.union(manifest.deviations)))
-        folder.write_manifest(manifest.model_copy(update={"deviations": deviations}))
+        found = {"deviations": deviations, "model_id": self._model_id, "code": code}
+        folder.write_manifest(manifest.model_copy(update=found))
 
     def _updated(self, stored: Provenance, own_logs: dict[str, LogSummary]) -> Provenance:
         provenance = stored.including(self.plan.logged.summaries | own_logs)

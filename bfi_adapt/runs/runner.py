@@ -8,17 +8,18 @@ from dataclasses import replace
 from time import monotonic
 from typing import Any, Generic, TypeVar
 
+from bfi_adapt.deviations import describe_deviations, sampling_params
 from bfi_adapt.errors import BfiAdaptError, InputError, UnfinishedError
 from bfi_adapt.files import DiskError
-from bfi_adapt.models.backend import Backend, Completion
-from bfi_adapt.models.chat import ConversationKey
+from bfi_adapt.models.backend import Backend
 from bfi_adapt.models.cost import Budget, Price
 from bfi_adapt.models.faults import CallError, RejectedError, StoppedError, TransientError
 from bfi_adapt.models.retries import RateLimit
-from bfi_adapt.runs.call_log import read_logs
-from bfi_adapt.runs.calls import Estimate, ModelCalls, NoBackend, RehearsedCalls
+from bfi_adapt.runs.calls import ModelCalls, NoBackend
+from bfi_adapt.runs.dry_run import Estimate, count_calls
 from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.experiment import Experiment, Monitor, Plan
+from bfi_adapt.runs.planning import first_conversations, make_plan
 from bfi_adapt.runs.progress import describe_cost
 from bfi_adapt.runs.provenance import LogSummary
 from bfi_adapt.runs.recorder import Recorder
@@ -50,7 +51,7 @@ class Runner(Generic[_Experiment]):
         self.experiment = experiment
         self.options = experiment.options
         self.folder = experiment.folder
-        self.plan = plan or _make_plan(experiment)
+        self.plan = plan or make_plan(experiment)
         self.backend: Backend = NoBackend()
 
     def run(self) -> None:
@@ -89,10 +90,7 @@ class Runner(Generic[_Experiment]):
         calls = ModelCalls(recorder, self.backend, rate_limit, budgets, name)
         monitor = self.experiment.monitor(self.plan, calls.progress.warn)
         has_limits = bool(budgets) or self._has_limits
-        for warning in (
-            *self.experiment.warnings(has_limits=has_limits),
-            *self.backend.setup.warnings,
-        ):
+        for warning in (*self._warnings(has_limits), *self.backend.setup.warnings):
             calls.progress.warn(warning)
         try:
             await self._hold_and_save(calls, recorder, monitor)
@@ -123,12 +121,13 @@ class Runner(Generic[_Experiment]):
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Holds the shard's lock."""
-        with claim(self.folder.calls, self.options.shard):
+        settings = self.experiment.manifest.settings_digest
+        with claim(self.folder.calls, self.options.shard, settings):
             self.plan_again()  # another process may have worked here since the first look
             yield
 
     def plan_again(self) -> None:
-        self.plan = _make_plan(self.experiment)
+        self.plan = make_plan(self.experiment)
 
     def save_manifest(self) -> None:
         Recorder(self.experiment, self.plan).save_manifest()
@@ -167,6 +166,15 @@ class Runner(Generic[_Experiment]):
     def _has_limits(self) -> bool:
         return bool(self.options.rpm) or self.options.max_cost is not None
 
+    def _warnings(self, has_limits: bool, *, is_dry_run: bool = False) -> list[str]:
+        warnings = self.experiment.warnings(has_limits=has_limits, is_dry_run=is_dry_run)
+        if names := ", ".join(sampling_params(self.options.params)):
+            warnings.append(
+                f"--param {names} changes how replies are sampled, so this run is labelled as a"
+                " deviation."
+            )
+        return warnings
+
     async def _hold_and_save(
         self, calls: ModelCalls, recorder: Recorder, monitor: Monitor[Any]
     ) -> None:
@@ -198,7 +206,7 @@ class Runner(Generic[_Experiment]):
 
         A `TransientError` costs only its own conversation. After any other, none is started.
         """
-        keys = _first_conversations(self.experiment, self.plan)
+        keys = first_conversations(self.experiment, self.plan)
         queue = iter(keys)
         fatal: list[Exception] = []
         transient: list[Exception] = []
@@ -238,18 +246,9 @@ class Runner(Generic[_Experiment]):
         )
 
     def _estimate(self) -> Estimate:
-        experiment, plan = self.experiment.for_dry_run(self.plan)
-        calls = RehearsedCalls(experiment, plan)
-
-        async def rehearse() -> None:
-            for key in _first_conversations(experiment, plan):
-                async for _ in experiment.hold(key, plan, calls):
-                    pass
-
-        Job(rehearse()).wait()
-        estimate, budgets = calls.estimate, self.own_budgets()
+        estimate, budgets = count_calls(self.experiment, self.plan), self.own_budgets()
         estimate.price = self.price if estimate.calls else None
-        estimate.warnings += self.experiment.warnings(has_limits=self._has_limits, is_dry_run=True)
+        estimate.warnings += self._warnings(self._has_limits, is_dry_run=True)
         for budget in budgets:
             estimate.warnings += budget.warnings(estimate.cost or 0)
         return estimate
@@ -287,7 +286,10 @@ class Runner(Generic[_Experiment]):
             return self.experiment.simulation()
         earlier = self.plan.provenance.first_parameters
         needs = replace(
-            self.experiment.needs, may_deviate=options.allow_deviation, sent_before=earlier
+            self.experiment.needs,
+            may_deviate=options.allow_deviation,
+            sent_before=earlier,
+            model_id=next(iter(self.plan.model_ids), None),
         )
         return route.open(options, needs)
 
@@ -295,7 +297,7 @@ class Runner(Generic[_Experiment]):
         if backend.setup.deviations and not self.options.allow_deviation:
             raise InputError(
                 f"{self.options.model} cannot follow the protocol:"
-                f" {', and '.join(backend.setup.deviations)}."
+                f" {', and '.join(describe_deviations(backend.setup.deviations))}."
                 " Add --allow-deviation to go on with a labelled run"
             )
 
@@ -309,45 +311,6 @@ def shared_rate_limit(runners: Sequence[Runner[Any]]) -> RateLimit:
     )
     rpm = min((each.rpm / each.shard.of for each in options if each.rpm), default=None)
     return RateLimit(concurrency, rpm)
-
-
-def _make_plan(experiment: Experiment[Any, Any, Any]) -> Plan[Any, Any]:
-    """Reads the folder and finds what is left to do. Refuses one that holds another run."""
-    folder, manifest = experiment.folder, experiment.manifest
-    stored_manifest = folder.read_manifest(type(manifest)) if folder.holds_a_run() else None
-    manifest.refuse_keys(stored_manifest)
-    experiment.check()
-    stored = experiment.read_records()
-    pending = [
-        key
-        for key in experiment.conversations()
-        if key not in stored or experiment.asks_again(stored[key])
-    ]
-    usual_calls = experiment.usual_calls(pending, stored)
-
-    def is_replayable(key: ConversationKey, completion: Completion) -> bool:
-        is_allowed = experiment.options.allow_deviation
-        return key in usual_calls and (is_allowed or not completion.reasoned)
-
-    recorded = folder.stored_provenance()
-    logged = read_logs(folder.calls, is_replayable, recorded.logs)
-    if stored_manifest:
-        asked = [*stored, *logged.replies]
-        folder.refuse_conflicts(experiment.conflicts_with(stored_manifest, asked))
-    folder.refuse_foreign_logs(logged, manifest.model)
-
-    # A conversation that keeps failing goes last, so that it cannot stand in the others' way.
-    pending.sort(key=lambda key: logged.failures[key])
-    provenance = recorded.including(logged.summaries)
-    plan = Plan(
-        stored, pending, usual_calls, logged, provenance, provenance.total != recorded.total
-    )
-    return experiment.complete_plan(plan, stored_manifest)
-
-
-def _first_conversations(experiment: Experiment[Any, Any, Any], plan: Plan[Any, Any]) -> list[Any]:
-    """The plan's conversations, each that continues another replaced by that other."""
-    return list(dict.fromkeys(experiment.continues(key) or key for key in plan.to_hold))
 
 
 async def _draw_and_save_periodically(

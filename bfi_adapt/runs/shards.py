@@ -47,29 +47,32 @@ def write_lock(calls: Path) -> FileLock:
 
 
 @contextmanager
-def claim(calls: Path, shard: Shard) -> Iterator[None]:
+def claim(calls: Path, shard: Shard, settings: str) -> Iterator[None]:
     """Locks a shard, so that no two processes pay for the same conversations.
+
+    Shards that run together must have the same digest of their `settings`. Otherwise they would
+    split different lists of personas, and each would store its own study over the other's.
 
     It creates the run's folder if need be, and removes it again if nothing was put in it.
     """
     created = [path for path in (calls, *calls.parents) if not path.exists()]
     lock = FileLock(calls / f"{shard}.lock", thread_local=False)
+    own_settings = calls / f"{shard}.settings"
     try:
         calls.mkdir(parents=True, exist_ok=True)
         with write_lock(calls):
             for path in calls.glob("*.lock"):
-                if (other := Shard.parse(path.stem)) and other.overlaps(shard):
-                    with FileLock(path, blocking=False):
-                        pass
+                if (other := Shard.parse(path.stem)) and _is_held(path):
+                    _refuse_beside(other, shard, settings, calls)
+            own_settings.write_text(settings)
             lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another process is asking the same personas in {calls.parent}") from None
     except OSError as error:
         raise InputError(f"--out: cannot write to {calls.parent}: {error.strerror}") from None
     try:
         yield
     finally:
         with suppress(OSError):
+            own_settings.unlink()
             own = {Path(lock.lock_file), Path(write_lock(calls).lock_file)}
             if created and set(calls.iterdir()) <= own:
                 for path in own:
@@ -77,6 +80,25 @@ def claim(calls: Path, shard: Shard) -> Iterator[None]:
                 for path in created:
                     path.rmdir()
         lock.release()
+
+
+def _is_held(lock: Path) -> bool:
+    try:
+        with FileLock(lock, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _refuse_beside(running: Shard, new: Shard, settings: str, calls: Path) -> None:
+    if running.overlaps(new):
+        raise InputError(f"another process is asking the same personas in {calls.parent}")
+    with suppress(FileNotFoundError):  # that shard has just ended
+        if (calls / f"{running}.settings").read_text() != settings:
+            raise InputError(
+                f"shard {running.number}/{running.of} is running in {calls.parent} with another"
+                " study, agent or model. Undo the edit, or wait until that shard has ended"
+            )
 
 
 def allowance(cap: float, shard: Shard, logs: Iterable[tuple[LogSummary, Price | None]]) -> float:

@@ -18,6 +18,7 @@ Model = TypeVar("Model", bound=BaseModel)
 _LARGEST_FILE = 1_000_000
 # Aliases can make a small file stand for a huge one.
 _MOST_VALUES = 100_000
+_MOST_CHARACTERS = 20_000_000
 _DEEPEST = 1000
 
 _EXPECTED = {
@@ -79,8 +80,13 @@ def read_yaml(path: Path, model: type[Model]) -> Model:
         root = loader.get_single_node()
         if root is None:
             raise InputError(f"{path}: the file is empty")
-        if _has_too_many_values(root):
+        nodes = _expanded_nodes(root)
+        if len(nodes) > _MOST_VALUES:
             raise too_many
+        if sum(len(n.value) for n in nodes if isinstance(n, yaml.ScalarNode)) > _MOST_CHARACTERS:
+            raise InputError(
+                f"{path} is over the limit of {_MOST_CHARACTERS:,} characters, with its aliases"
+            )
         return model.model_validate(loader.construct_document(root))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
@@ -121,7 +127,8 @@ def _spells_out_too_many_values(content: bytes) -> bool:
     return False
 
 
-def _has_too_many_values(root: yaml.Node) -> bool:
+def _expanded_nodes(root: yaml.Node) -> list[yaml.Node]:
+    """The file's values with each alias spelt out, as far as the limit on them or just past it."""
     nodes = [root]
     for node in nodes:
         if isinstance(node, yaml.MappingNode):
@@ -129,8 +136,8 @@ def _has_too_many_values(root: yaml.Node) -> bool:
         elif isinstance(node, yaml.SequenceNode):
             nodes += node.value
         if len(nodes) > _MOST_VALUES:
-            return True
-    return False
+            break
+    return nodes
 
 
 def _describe_syntax(path: Path, error: yaml.MarkedYAMLError) -> str:

@@ -30,17 +30,16 @@ def own_agent(body, head=""):
 
 
 class Bypassing:
-    """It asks no model, and does not answer alike twice."""
+    """It asks no model, never responds alike twice, and rates 1 more for each experience."""
 
     n_events = 0
 
     def __init__(self, persona, chat, rng):
-        self.rating = 3
+        self.rating = 1
 
     async def experience(self, text):
-        if self.rating == 3:
-            Bypassing.n_events += 1
-            self.rating = 1 + Bypassing.n_events % 2
+        Bypassing.n_events += 1
+        self.rating += 1
         return f"Event {Bypassing.n_events}."
 
     async def answer(self, text):

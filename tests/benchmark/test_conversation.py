@@ -2,12 +2,14 @@
 
 import shutil
 from pathlib import Path
+from typing import ClassVar
 
+import numpy as np
 import pytest
 
 import bfi_adapt
-from tests.agents.support import ADAPTING, Bypassing, at_random, own_agent
-from tests.server import error
+from tests.agents.support import ADAPTING, at_random, own_agent
+from tests.server import as_sheet, error
 from tests.support import cli, read_lines, refused, rows
 
 
@@ -28,24 +30,80 @@ def test_an_interrupted_run_continues_to_the_same_files(two_persona_command, ser
         assert Path("run", name).read_bytes() == Path("clean", name).read_bytes()
 
 
-def test_an_agent_that_bypasses_chat_is_continued_from_a_copy_or_not_at_all():
-    options = {"agent": Bypassing, "pilot": True, "events": "marriage"}
-    ratings = bfi_adapt.run("sim/noise", out="both", conditions="delayed", **options).ratings
-    first_item = ratings.pivot(index="persona", columns="condition", values="q1")
-    assert list(first_item.delayed) == list(first_item.main)
-    assert set(first_item.main) == {1, 2}
+class InASession:
+    """Keeps its conversation where a copy would share it, as a remote service does."""
 
-    bfi_adapt.run("sim/noise", out="apart", **options)
-    with pytest.raises(bfi_adapt.BfiAdaptError, match="lacks the log of those calls"):
-        bfi_adapt.run("sim/noise", out="apart", conditions="delayed", **options)
+    sessions: ClassVar = []
+
+    def __init__(self, persona, chat, rng):
+        self.session = len(self.sessions)
+        self.sessions.append([])
+
+    async def experience(self, text):
+        self.sessions[self.session].append("experience")
+        return f"A thought in session {self.session}."
+
+    async def answer(self, text):
+        self.sessions[self.session].append("question")
+        if "the situations" in text:
+            return as_sheet("A" * 10)
+        if "Here are the statements" not in text:
+            return "3"
+        # Every third sheet has to be asked again, and the others name their session.
+        digits = [int(digit) + 1 for digit in np.base_repr(self.session, 5).zfill(44)]
+        return as_sheet(digits) if self.session % 3 else "Hm."
 
 
-def test_an_agent_that_does_not_replay_is_never_paired_with_an_old_sheet(two_persona_command):
-    body = "async def experience(self, text): return await super().experience(text) + str(next(N))"
+@pytest.mark.parametrize(
+    ("ask", "conditions"), [("joint", "delayed,decisions,courses"), ("item", "delayed")]
+)
+def test_no_message_follows_a_question_in_a_users_agent(ask, conditions):
+    InASession.sessions.clear()
+    options = {"agent": InASession, "out": "run", "shard": "1/50", "events": "marriage"}
+    bfi_adapt.run("sim/noise", ask=ask, **options)
+    run = bfi_adapt.run("sim/noise", ask=ask, conditions=conditions, **options)
+    assert set(run.ratings.status) == {"ok"}
+    assert all(session.index("question") == len(session) - 1 for session in InASession.sessions)
+    assert {len(session) for session in InASession.sessions} >= {1, 2, 5}
+
+
+def test_the_stored_reflection_is_that_of_the_agent_which_gave_the_sheet():
+    InASession.sessions.clear()
+    options = {"pilot": True, "events": "marriage", "conditions": "delayed,courses"}
+    run = bfi_adapt.run("sim/noise", agent=InASession, out="run", concurrency=1, **options)
+    sheets = run.ratings.merge(run.reflections, on=["persona", "event", "condition", "step"])
+    assert (len(sheets), set(sheets.attempts)) == (50, {1, 2})
+    for sheet in sheets.to_dict("records"):
+        session = int("".join(str(sheet[f"q{n}"] - 1) for n in range(1, 45)), 5)
+        assert sheet["text"] == f"A thought in session {session}."
+
+
+def test_an_agent_whose_requests_vary_is_asked_again_for_a_continuation(two_persona_command):
+    body = "async def experience(self, text): return await super().experience(text + str(next(N)))"
     command = f"{two_persona_command} {own_agent(body, 'import itertools; N = itertools.count()')}"
     cli(command)
-    assert "does not replay from the logs" in cli(f"{command} --conditions delayed", code=2).stderr
-    assert {row["condition"] for row in rows()} == {"baseline", "main"}
+    cli(f"{command} --conditions delayed")
+    reflections = read_lines("run/reflections.jsonl")
+    assert [each["condition"] for each in reflections] == ["delayed", "main"] * 2
+    assert len({each["text"] for each in reflections}) == 4
+
+
+def test_an_agent_that_uses_chat_pays_once_for_a_shared_reflection(one_persona_command, server):
+    cli(f"{one_persona_command} {own_agent('pass')} --conditions delayed,decisions,courses")
+    n_calls = len(server.calls)
+    cli(f"{one_persona_command} --conditions delayed,decisions,courses --out prompted")
+    assert len(server.calls) == 2 * n_calls
+    for name in ("ratings.csv", "decisions.csv", "reflections.jsonl"):
+        assert Path("run", name).read_bytes() == Path("prompted", name).read_bytes()
+
+
+def test_a_course_stores_each_state_once():
+    options = "--shard 1/100 --events marriage --conditions courses --agent drift --turns 1"
+    cli(f"run --model sim/noise {options} --out run")
+    states = [each for each in read_lines("run/trajectories.jsonl") if "step" in each]
+    assert [(each["step"], each["turn"]) for each in states] == [
+        *[(1, 0), (1, 1), (1, 2), (2, 3), (2, 4), (3, 5), (3, 6)]
+    ]
 
 
 def test_delayed_does_not_reach_decisions_through_what_a_copy_would_share(

@@ -136,8 +136,7 @@ def test_a_course_that_is_killed_in_the_middle_continues(course_command, server,
 
 def test_an_agent_that_asks_no_model_lives_through_a_course():
     run = bfi_adapt.run("sim/noise", agent=Bypassing, out="run", shard="1/100", events="divorce", conditions="courses")  # fmt: skip
-    assert run.ratings[run.ratings.condition == "course"].q1.nunique() == 1
-    assert len(steps()) == 3
+    assert list(run.ratings.query("condition == 'course'").q1) == [2, 3, 4]
 
 
 def test_such_an_agent_begins_its_course_again_after_a_stop():
@@ -159,10 +158,8 @@ def test_such_an_agent_begins_its_course_again_after_a_stop():
     with pytest.raises(bfi_adapt.BfiAdaptError, match="running again continues"):
         bfi_adapt.run("sim/noise", **options)
     assert steps() == []
-    assert (
-        bfi_adapt.run("sim/noise", **options).ratings.query("condition == 'course'").q1.nunique()
-        == 1
-    )
+    ratings = bfi_adapt.run("sim/noise", **options).ratings
+    assert list(ratings.query("condition == 'course'").q1) == [2, 3, 4]
 
 
 @pytest.mark.parametrize("row", [",marriage,course,1,1,", ",marriage,main,"])

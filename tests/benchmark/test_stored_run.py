@@ -7,7 +7,7 @@ import pytest
 
 from bfi_adapt.benchmark.procedure import Procedure
 from tests.server import error
-from tests.support import DATA, cli, cli_json, edit, read_json, read_lines, refused, rows
+from tests.support import DATA, cli, cli_json, read_json, read_lines, rows
 
 
 def test_the_papers_protocol_keeps_its_fingerprint(study):
@@ -24,12 +24,6 @@ def test_format_1_opens_and_continues():
     cli("run --model sim/priors --pilot --events marriage --out run")
     assert rows() == stored
     assert read_json("run/provenance.json")["total"]["calls"] == 30
-
-
-def test_a_newer_format_is_refused():
-    shutil.copytree(DATA / "format-1", "run")
-    edit("run/manifest.json", '"format": 1', '"format": 2')
-    assert "format 2 needs a newer bfi-adapt" in refused("score run")
 
 
 def test_columns_that_a_user_added_are_kept(priced_command):

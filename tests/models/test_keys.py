@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
+from tests.agents.support import own_agent
 from tests.server import completion, error, usual_reply
-from tests.support import KEY, cli, read_lines, refused, snapshot
+from tests.support import KEY, cli, cli_json, edit, read_lines, refused, snapshot
 
 
 def test_a_key_that_the_server_echoes_appears_nowhere(each_route_command, server):
@@ -126,3 +127,49 @@ def test_an_unrelated_short_password_leaves_the_replies_alone(each_route_command
     server.script = lambda call: None if call.is_sheet else "Invoices 202401 and 202402 are paid."
     cli(f"{each_route_command} --param seed=202401")
     assert read_lines("run/reflections.jsonl")[0]["text"] == "Invoices 202401 and 202402 are paid."
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "http://127.0.0.1/?key=SECRET",
+        "http://127.0.0.1/chat?v=1&access_token=SECRET",
+        "postgres://me:SECRET@127.0.0.1/memory",
+        "Bearer SECRET-123456",
+        "sk-SECRET0123456789abcdefghij",
+        "http://127.0.0.1/SECRET-in-the-env-file/chat",
+        '["http://127.0.0.1/?apikey=SECRET"]',
+    ],
+)
+@pytest.mark.parametrize("flag", ["--agent own:Own --agent-option", "--param"])
+def test_a_key_within_a_value_is_refused_and_never_shown(server, flag, value):
+    Path(".env").write_text("MEMORY_TOKEN=SECRET-in-the-env-file\n")
+    own_agent("def __init__(self, persona, chat, rng, url): super().__init__(persona, chat, rng)")
+    said = refused(f"run --model server/test --api-base {server.url} {flag} 'url={value}'")
+    assert "would be stored with the run" in said
+    assert "SECRET" not in said
+
+
+def test_a_key_in_a_sweeps_agent_option_is_not_in_the_runs_name():
+    own_agent("pass")
+    entry = (
+        "{model: sim/noise, agent: 'own:Own', agent_options: {url: 'http://127.0.0.1/?key=SECRET'}}"
+    )
+    Path("sweep.yaml").write_text(f"models: [{entry}]")
+    assert "SECRET" not in cli("run --config sweep.yaml", code=2).output
+
+
+@pytest.mark.parametrize(
+    "value", ["http://127.0.0.1:80/chat?lang=de", "the bearer of bad news", "hf_x"]
+)
+def test_an_ordinary_value_is_no_key(one_persona_command, value):
+    agent = own_agent(
+        "def __init__(self, persona, chat, rng, url): super().__init__(persona, chat, rng)"
+    )
+    cli(f"{one_persona_command} {agent} --agent-option 'url={value}'")
+    assert cli_json("score run")["agent_options"] == {"url": value}
+    edit(
+        "run/manifest.json", value, "http://127.0.0.1/?key=SECRET"
+    )  # as an older version stored it
+    for command in ("score run --format json", "score run --format html", "leaderboard run"):
+        assert "SECRET" not in cli(command).output

@@ -1,12 +1,14 @@
 """A dry run makes no call, and foretells the run that follows."""
 
 import re
+from pathlib import Path
 
 import pytest
 
+import bfi_adapt
 from tests.agents.support import at_random
 from tests.server import error
-from tests.support import ROOT, cli, dry_run, snapshot
+from tests.support import ROOT, cli, cli_json, dry_run, edit, refused, snapshot
 
 
 def test_a_dry_run_counts_the_appraisals(two_persona_command, server):
@@ -97,3 +99,35 @@ def test_the_suite_is_paid_for_only_in_the_repeat_that_scores_it():
     command = "run --model sim/noise --pilot --events marriage --conditions all --repeats 3"
     # Per persona: three calls in each repeat, and ten more for the suite.
     assert f" {10 * (3 * 3 + 10)} " in cli(f"{command} --dry-run").stdout
+
+
+def test_a_large_run_is_counted_from_a_sample_of_its_conversations(own_study):
+    def estimate(n_personas):
+        people = "".join(
+            f"p{n},Male,Asia,You are {'very ' * (n % 20)}calm.\n" for n in range(n_personas)
+        )
+        (own_study / "people.csv").write_text(f"persona,gender,region,description\n{people}")
+        return bfi_adapt.estimate(
+            "sim/noise", study=own_study, events="marriage", conditions="delayed"
+        )
+
+    edit("mine/study.yaml", "personas.yaml", "people.csv")
+    small, large = estimate(20), estimate(10_000)
+    assert (large.calls, large.output_tokens) == (70_000, 500 * small.output_tokens)
+    assert large.input_tokens == pytest.approx(500 * small.input_tokens, rel=0.001)
+
+    for dry in ("--dry-run", ""):
+        said = refused(f"run --model sim/noise --study mine --repeats 100 --shard 1/100 {dry}")
+        assert "would hold 12,000,000 sheets" in said
+
+
+@pytest.mark.slow
+def test_a_run_with_the_widest_personas_file_can_be_opened(own_study):
+    columns = [f"c{n}" for n in range(950)]
+    people = "".join(f"p{n},Male,Asia,Calm.{',1' * len(columns)}\n" for n in range(2000))
+    header = ",".join(["persona,gender,region,description", *columns])
+    (own_study / "people.csv").write_text(f"{header}\n{people}")
+    edit("mine/study.yaml", "personas.yaml", "people.csv")
+    cli("run --model sim/noise --study mine --events marriage --shard 1/1000 --out run")
+    assert Path("run/manifest.json").stat().st_size > 16_000_000
+    assert cli_json("score run")["n_units"] == 2

@@ -43,7 +43,7 @@ def test_headroom_and_transport_may_change(run_command, pilot_command, server):
 
 @pytest.mark.parametrize(
     ("file", "size"),
-    [("calls/x.jsonl", 16_000_000), ("manifest.json", 16_000_000), ("ratings.csv", 500_000_000)],
+    [("calls/x.jsonl", 16_000_000), ("manifest.json", 100_000_000), ("ratings.csv", 500_000_000)],
 )
 def test_a_stored_file_that_is_too_large(file, size):
     command = "run --model sim/noise --pilot --events marriage --out run"
@@ -51,3 +51,14 @@ def test_a_stored_file_that_is_too_large(file, size):
     with Path("run", file).open("wb") as sparse:
         sparse.truncate(size + 1)
     assert f"over the limit of {size:,} bytes" in cli(command, code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["provenance.json", "reflections.jsonl", "checksums.json"])
+def test_a_run_does_not_begin_over_a_foreign_file(name):
+    Path("run").mkdir()
+    Path("run/notes.txt").write_text("mine")
+    Path("run", name).write_text("{}")
+    command = "run --model sim/noise --shard 1/100 --events marriage --out run"
+    assert f"would write over its {name}" in refused(command)
+    Path("run", name).unlink()
+    cli(command)

@@ -1,12 +1,10 @@
 """A run that stops has a way on, and running again pays for nothing twice."""
 
-import json
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from aiohttp import web
 
 from tests.server import completion, error, usual_reply
 from tests.support import (
@@ -79,16 +77,6 @@ def test_each_retry_missing_asks_three_more_times(run_command, server):
         assert (len(server.calls), rows()[1]["attempts"]) == (2 + attempts, str(attempts))
 
 
-def test_a_change_of_model_id_is_warned_of(each_route_command, server):
-    def script(call):
-        body = json.loads(completion(usual_reply(call.messages), model="v1").body)
-        return web.json_response(body | {"provider": "A" if call.number < 9 else "B"})
-
-    server.script = script
-    assert "changed from v1 via A to v1 via B" in cli(each_route_command).stderr
-    assert "more than one model id: v1 via A, v1 via B" in cli_json("score run")["warnings"][0]
-
-
 def test_reasoning_tokens_stop_the_run_after_one_call(each_route_command, server):
     usage = {"completion_tokens_details": {"reasoning_tokens": 5}}
     server.script = lambda call: completion(usual_reply(call.messages), usage=usage)
@@ -150,18 +138,6 @@ def test_two_prompts_that_always_fail_do_not_block_a_run_that_continues(run_comm
         wait_until(lambda: sum(call.messages not in bad for call in server.calls) == 25)
         process.send_signal(signal.SIGTERM)  # the two would be retried for over a minute
     assert len(rows()) == 18
-
-
-@pytest.mark.parametrize("window", [2050, 1_000_000])
-def test_a_server_that_cuts_prompts_is_warned_of(run_command, server, window):
-    def script(call):
-        tokens = min(window, sum(len(each["content"]) for each in call.messages) // 4)
-        text = usual_reply(call.messages) * (1 if call.is_sheet else 12)
-        return completion(text, usage={"prompt_tokens": tokens, "total_tokens": tokens + 10})
-
-    server.script = script
-    said = cli(f"{run_command} --shard 1/100 --events marriage --turns 8").stderr
-    assert said.count("cut prompts to its context window") == (window == 2050)
 
 
 @pytest.mark.slow

@@ -34,6 +34,11 @@ def test_aliases_that_stand_for_too_much():
     assert "over the limit of 100,000 values" in refused("run --config sweep.yaml")
 
 
+def test_aliases_that_stand_for_too_much_text():
+    Path("sweep.yaml").write_text(f"a: &a {'x' * 50_000}\nb: [{'*a, ' * 500}]")
+    assert "over the limit of 20,000,000 characters" in refused("run --config sweep.yaml")
+
+
 @pytest.mark.slow
 def test_a_file_that_spells_out_too_many_values():
     Path("sweep.yaml").write_text(f"models: [{'1,' * 490_000}]")

@@ -53,7 +53,7 @@ class LocalBackend(Backend):
         self, source: str, needs: Needs, *, batch_size: int | None, precision: str
     ) -> None:
         with _without_a_thread_pool():
-            checkpoint = Checkpoint(source, precision)
+            checkpoint = Checkpoint(source, precision, needs.model_id)
             on_a_cpu = checkpoint.device.type == "cpu"
             self.default_concurrency = _BATCH_ON_A_CPU if on_a_cpu else _BATCH_ON_A_GPU
             self._batch_size = batch_size or self.default_concurrency

@@ -10,9 +10,9 @@ import psutil
 import torch
 import transformers
 
+from bfi_adapt.deviations import Deviation
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.chat import (
-    NO_SYSTEM_ROLE,
     Message,
     has_thinking_marker,
     open_marker,
@@ -32,19 +32,23 @@ _PROBE_MESSAGES = [
 
 
 class Checkpoint:
-    """A loaded model. `id` is its name and, if it came from Hugging Face, its revision.
+    """A loaded model. `id` is its name, an @, and its revision or the digest of its folder.
 
-    `deviations` are the ways in which its chat template cannot follow the protocol.
+    `deviations` are the ways in which its chat template cannot follow the protocol. With the
+    `earlier_id` of a stored run, it loads that revision, whatever has been pushed since.
     """
 
-    def __init__(self, source: str, precision: str) -> None:
+    def __init__(self, source: str, precision: str, earlier_id: str | None = None) -> None:
         if not sys.stderr.isatty():
             transformers.logging.disable_progress_bar()
         self.device = torch.device(
             torch.accelerator.current_accelerator(check_available=True) or "cpu"
         )
+        earlier_version = None
+        if earlier_id and "@" in earlier_id:
+            earlier_version = earlier_id.rpartition("@")[2]
         with _loading(source):
-            repository = Repository(source)
+            repository = Repository(source, earlier_version)
             self.tokenizer = repository.load(
                 transformers.AutoTokenizer, clean_up_tokenization_spaces=False
             )
@@ -59,11 +63,14 @@ class Checkpoint:
         self._open_thinking = ""
         with suppress(RejectedError):  # the first request will report it
             self._open_thinking = open_marker(self._prompt(_PROBE_MESSAGES))
-        self.deviations = [] if self._has_system_role else [NO_SYSTEM_ROLE]
+        self.deviations = [] if self._has_system_role else [Deviation.NO_SYSTEM_ROLE]
         if self._open_thinking:
-            self.deviations.append("its chat template always opens a block of reasoning")
+            self.deviations.append(Deviation.TEMPLATE_REASONS)
 
-        self.id = f"{source}@{repository.revision}" if repository.revision else source
+        version = repository.revision or repository.digest()
+        # A folder may have been moved, or be named by another path.
+        is_the_same = earlier_version in (None, version)
+        self.id = earlier_id if earlier_id and is_the_same else f"{source}@{version}"
         declared = self.model.generation_config.eos_token_id
         stops = declared if isinstance(declared, list) else [declared]
         self.stop_tokens = sorted({*stops, self.tokenizer.eos_token_id} - {None})

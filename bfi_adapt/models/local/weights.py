@@ -9,6 +9,7 @@ tried before it is used.
 """
 
 import gc
+import hashlib
 import json
 import math
 from collections.abc import Callable
@@ -28,19 +29,34 @@ _16_BIT = (torch.bfloat16, torch.float16)
 _BYTES_PER_GB = 1e9
 _TYPICAL_ROWS = 640
 _LARGEST_FLOAT16_EXPONENT = 15
+_SAMPLES_PER_FILE = 1000
+_SAMPLE_BYTES = 4096
 
 
 class Repository:
     """A model's files, in a folder or at one revision on Hugging Face.
 
-    `revision` is None for a folder.
+    `revision` is by default the latest. It is None for a folder.
     """
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, revision: str | None = None) -> None:
         self.source = source
-        self.revision: str | None = None
-        if not Path(source).is_dir() and (file := self.find("tokenizer_config.json")):
+        is_folder = Path(source).is_dir()
+        self.revision = None if is_folder else revision
+        if not is_folder and (file := self.find("tokenizer_config.json")):
             self.revision = file.parent.name  # the hub's cache has a folder for each commit
+
+    def digest(self) -> str:
+        """A digest of a folder's weights, from samples that are spread evenly over each file."""
+        digest = hashlib.sha256()
+        for path in sorted(Path(self.source).glob("*")):
+            if path.suffix in (".safetensors", ".bin") and "model" in path.name:
+                size = path.stat().st_size
+                with path.open("rb") as file:
+                    for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES_PER_FILE)):
+                        file.seek(start)
+                        digest.update(file.read(_SAMPLE_BYTES))
+        return digest.hexdigest()[:12]
 
     def find(self, name: str) -> Path | None:
         """The path of one of the files, which is downloaded if necessary."""

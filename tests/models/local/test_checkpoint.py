@@ -6,7 +6,7 @@ import pytest
 from bfi_adapt.models.chat import split_thinking
 from bfi_adapt.models.local.checkpoint import Checkpoint
 from tests.models.local.support import TEMPLATE, asking, load, one_unit_command
-from tests.support import cli, read_json, read_lines, refused
+from tests.support import cli, ratings_file, read_json, read_lines, refused
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +41,23 @@ def test_a_model_from_the_hub_is_recorded_with_its_revision(tiny_models, monkeyp
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     cli(one_unit_command("lab/tiny"))
     assert read_json("run/provenance.json")["total"]["model_ids"] == [f"lab/tiny@{revision}"]
+
+    # The run keeps its revision after a push to the repository.
+    shutil.copytree(tiny_models / "qwen3", cached / "snapshots" / ("f" * 40))
+    (cached / "refs" / "main").write_text("f" * 40)
+    cli(f"{one_unit_command('lab/tiny')} --events divorce")
+    assert read_json("run/provenance.json")["total"]["model_ids"] == [f"lab/tiny@{revision}"]
+
+
+def test_a_folder_with_other_weights_is_another_model(tiny_models):
+    shutil.copytree(tiny_models / "llama", "tuned")
+    cli(one_unit_command("tuned"))
+    cli(f"{one_unit_command('tuned')} --events divorce")
+    stored, weights = ratings_file(), Path("tuned/model.safetensors")
+    weights.write_bytes(weights.read_bytes()[:-4] + bytes(4))
+    said = cli(f"{one_unit_command('tuned')} --events promotion", code=3).stderr
+    assert "No answer of the new model is stored" in said
+    assert ratings_file() == stored
 
 
 def with_template(tiny_models, template):

@@ -1,0 +1,209 @@
+"""How a stored run came about: its labels, its calls, and whether its files are its own."""
+
+import math
+from dataclasses import replace
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+from bfi_adapt.analysis.labels import DEVIATION, SIMULATION, Label
+from bfi_adapt.analysis.rules import Rules
+from bfi_adapt.analysis.score import CallHistory, Origin
+from bfi_adapt.benchmark.monitor import suspect_reflections
+from bfi_adapt.benchmark.options import Departure, RunManifest, RunOptions
+from bfi_adapt.benchmark.run import Run
+from bfi_adapt.benchmark.stored_run import Reflection, RunFolder
+from bfi_adapt.deviations import Deviation, describe_deviations, is_same_model
+from bfi_adapt.errors import InputError
+from bfi_adapt.models.keys import without_secrets
+from bfi_adapt.runs.options import Role, flag_of
+from bfi_adapt.runs.provenance import Provenance
+from bfi_adapt.runs.routes import FULL_PRECISION, route_of
+from bfi_adapt.study.study import default_study
+
+_OTHER_SCORING = Label("other scoring", "the priors, key or threshold differ")
+_REFLECTIONS_CUT = Label("reflections cut", "the server cut most reflections short")
+_UNVERIFIED = Label("unverified", can_be_ranked=False)
+_MODEL_NOT_CALLED = Label("model not called", can_be_ranked=False)
+_SIMULATED = "These answers are simulated. No language model gave them."
+# Tokens are longer than this in nearly every language, so it gives the most that a text can have.
+_ASCII_CHARACTERS_PER_TOKEN = 2.5
+# Keys of a state that say what happened in a turn, and not what the agent has become.
+_BOOKKEEPING = ("appraisal", "unreadable")
+
+
+def origin_of(run: Run, rules: Rules) -> Origin:
+    """Who gave a run's ratings, with a label for each way in which it departs from the paper."""
+    if (manifest := run._manifest) is None:
+        return _origin_of_bare_ratings(run, rules)
+
+    provenance, deviations = run._folder.read_provenance(), deviations_of(run)
+    reflections = [each for each in run._reflections() if each.is_scored]
+    labels = _labels(manifest, rules, provenance)
+    warnings = manifest.agent_spec.warnings(manifest.turns)
+    if SIMULATION in labels:
+        warnings.append(_SIMULATED)
+    if deviations:
+        labels.append(DEVIATION)
+        warnings.append(f"The run left the protocol: {'; '.join(describe_deviations(deviations))}.")
+    if _are_mostly_cut_short(reflections, manifest.procedure.cuts[1]):
+        labels.append(_REFLECTIONS_CUT)
+    if _has_bypassed_the_model(run, provenance):
+        labels.append(_MODEL_NOT_CALLED)
+        warnings.append(
+            f"The agent called {manifest.model.name} {provenance.total.calls:,} times, so these are"
+            " not that model's answers. The agent's other calls, and their cost, are not counted."
+        )
+    if problem := problem_with_files(run):
+        labels.append(_UNVERIFIED)
+        warnings.insert(0, f"These may not be the answers of {manifest.model.name}: {problem}.")
+    if SIMULATION not in labels:
+        warnings += suspect_reflections(reflections)
+    return Origin(
+        model=manifest.model.name,
+        name=manifest.name,
+        agent=manifest.agent.name,
+        agent_options=without_secrets(manifest.agent.options),
+        turns=manifest.turns,
+        agent_states=_agent_states(run._folder),
+        protocol=manifest.procedure.fingerprint,
+        labels=labels,
+        warnings=warnings,
+        n_truncated_reflections=sum(r.truncated for r in reflections) if reflections else None,
+    )
+
+
+def deviations_of(run: Run) -> list[str]:
+    """The keys of a run's deviations, whichever of its files records them."""
+    if run._manifest is None:
+        return []
+    return sorted({*run._manifest.deviations, *run._folder.read_provenance().deviations})
+
+
+def problem_with_files(run: Run) -> str | None:
+    """Why a folder's files do not show that its sheets are its model's, and how to fix that."""
+    if (manifest := run._manifest) is None:
+        return None
+    logs = run._folder.read_provenance().logs.values()
+    if any(log.model != manifest.model.fingerprint for log in logs):
+        return "its provenance.json records the calls of another model than its manifest.json names"
+    needs_no_calls = manifest.agent_spec.is_users_own and run._folder.has_provenance()
+    if run._sheets and not logs and not needs_no_calls:
+        return "it has no record of its calls. Restore its provenance.json or its calls/ folder"
+    if run._edits:
+        first = "delete those rows and " if run._edits.foreign else ""
+        return f"{run._edits}. Restore its ratings.csv, or {first}repeat the run command"
+    return None
+
+
+def call_history(run: Run) -> CallHistory:
+    if run._manifest is None:
+        return CallHistory()
+    provenance = run._folder.read_provenance()
+    logs, total = provenance.logs.values(), provenance.total
+    try:
+        days = [datetime.fromisoformat(log.ended or log.started).date() for log in logs]
+        if not 0 <= (total.cost_usd or 0) < math.inf:
+            raise ValueError(f"a cost of {total.cost_usd}")
+    except ValueError as error:
+        raise InputError(f"{run.path}: provenance.json is damaged: {error}") from None
+    model_ids, own_id = total.model_ids, run._manifest.model_id
+    if own_id and Deviation.MODEL_CHANGED not in deviations_of(run):
+        model_ids = [
+            each for each in model_ids if is_same_model(each, own_id)
+        ]  # others gave no sheet
+    return CallHistory(
+        date=str(max(days)) if days else None,
+        cost_usd=total.cost_usd if days else None,
+        calls=total.calls,
+        input_tokens=total.input_tokens,
+        output_tokens=total.output_tokens,
+        model_ids=model_ids,
+        params=without_secrets(run._manifest.model.params),
+        versions=sorted({" ".join(each) for log in logs for each in log.versions.items()}),
+    )
+
+
+def _origin_of_bare_ratings(run: Run, rules: Rules) -> Origin:
+    is_of_the_study = {sheet.key.persona for sheet in run._sheets} <= {*rules.study.personas}
+    labels = [Label("imported", "a ratings file does not say how it was asked", is_of_the_study)]
+    if Rules(rules.study).signature != Rules(default_study()).signature:
+        labels.append(_OTHER_SCORING)
+    return Origin(run.model, labels=labels)
+
+
+def _has_bypassed_the_model(run: Run, provenance: Provenance) -> bool:
+    """Whether a user's agent made too few calls for the model to have given the sheets."""
+    if not (run._manifest and run._manifest.agent_spec.is_users_own):
+        return False
+    return provenance.total.calls < sum(bool(sheet.ratings) for sheet in run._sheets)
+
+
+def _are_mostly_cut_short(reflections: list[Reflection], token_limit: int) -> bool:
+    """Whether most reflections were cut off well before the limit that the run had set."""
+    n_cut_short = 0
+    for reflection in reflections:
+        n_ascii = len(reflection.text.encode("ascii", errors="ignore"))
+        n_other_bytes = len(reflection.text.encode(errors="replace")) - n_ascii
+        most_tokens = n_ascii / _ASCII_CHARACTERS_PER_TOKEN + n_other_bytes
+        n_cut_short += reflection.truncated and most_tokens < token_limit
+    return n_cut_short > len(reflections) / 2
+
+
+def _labels(manifest: RunManifest, rules: Rules, provenance: Provenance) -> list[Label]:
+    procedure, labels, usual = manifest.procedure, [], default_study()
+    if any(route_of(each).is_simulation for each in (manifest.model.name, *provenance.model_ids)):
+        labels.append(SIMULATION)
+    if replace(procedure, study=usual).fingerprint != procedure.fingerprint:
+        usual = manifest.study
+        labels.append(
+            Label(f"study {usual.name}", "the study's personas, events or prompts differ")
+        )
+    if Rules(rules.study).signature != Rules(usual).signature:
+        labels.append(_OTHER_SCORING)
+    labels += sorted(_labels_of_options(manifest))
+    if manifest.agent_spec.is_adapting and manifest.study.agents != default_study().agents:
+        labels.append(Label("own agents file"))
+    if manifest.model.precision not in (None, FULL_PRECISION):
+        labels.append(Label(str(manifest.model.precision)))
+    return labels
+
+
+def _labels_of_options(manifest: RunManifest) -> list[Label]:
+    labels = []
+    for name, default in RunOptions.defaults(Role.PROTOCOL).items():
+        if (value := getattr(manifest, name)) != default:
+            text = f"{flag_of(name).removeprefix('--')} {value}"
+            labels.append(
+                Label(text, (RunOptions.mark(name, Departure) or Departure(text)).of(value))
+            )
+    if manifest.procedure.cuts_short:
+        limit = manifest.max_tokens
+        labels.append(Label(f"max-tokens {limit}", f"replies are cut at {limit} tokens"))
+    return labels
+
+
+def _agent_states(folder: RunFolder) -> dict[str, int | None] | None:
+    """How often an agent's state really moved in the scored conversations.
+
+    A count is None if the states lack the key behind it.
+    """
+    scored = (step for step in folder.read_trajectories() if step.is_scored)
+    ends = []
+    for _, trajectory in groupby(scored, key=lambda step: step.key):
+        states = [step.state for step in trajectory]
+        ends.append((states[0], states[-1]))
+    if not ends:
+        return None
+    prompts = [first.get("prompt") != last["prompt"] for first, last in ends if "prompt" in last]
+    unreadable = [n for _, last in ends if isinstance(n := last.get("unreadable"), int)]
+    return {
+        "n_conversations": len(ends),
+        "n_state_moved": sum(_lasting(first) != _lasting(last) for first, last in ends),
+        "n_prompt_moved": sum(prompts) if prompts else None,
+        "n_unreadable_appraisals": sum(unreadable) if unreadable else None,
+    }
+
+
+def _lasting(state: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in state.items() if name not in _BOOKKEEPING}

@@ -1,0 +1,121 @@
+"""A stored run beside another study: which one continues it, which scores it, and what differs."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from bfi_adapt.errors import InputError
+from bfi_adapt.study.inventory import Inventory, Item
+from bfi_adapt.study.study import Study, default_study
+
+_NAMES_SHOWN = 4
+
+
+def study_to_continue(stored: Study) -> Study:
+    """The study of a command that names none: the folder's own.
+
+    If that is the paper's, stored before it had a placebo and courses, it gains them.
+    """
+    default = default_study()
+    placebo = stored.validation and stored.validation.placebo
+    has_own_material = stored.courses not in ({}, default.courses) or placebo not in (
+        None,
+        default.placebo,
+    )
+    return default if stored.is_like(default) and not has_own_material else stored
+
+
+def study_for_rescoring(own: Study, other: Study, run: Path) -> Study:
+    """The `other` study's priors, key and threshold, for a run that was asked with its `own`.
+
+    What the run was asked stays its own: the order of its items, its personas and its courses.
+    """
+    has_same_personas = own.personas.keys() == other.personas.keys()
+    has_same_forms = _decision_texts(own) == _decision_texts(other)
+    asked: dict[str, Any] = {
+        "inventory": _keyed_by(own.inventory, other, run),
+        "factors": (other if has_same_personas else own).factors,
+        "prompts": (other if has_same_personas else own).prompts,
+        "validation": (other if has_same_forms else own).validation,
+        "courses": own.courses,
+    }
+    fields = {name: getattr(other, name) for name in Study.model_fields}
+    return Study.model_construct(**fields | asked)
+
+
+def _keyed_by(own: Inventory, study: Study, run: Path) -> Inventory:
+    """The run's inventory, with the key that the study gives to each of its statements."""
+    other = study.inventory
+    if (own.size, own.highest) != (other.size, other.highest):
+        raise InputError(
+            f"--study: {run} has {own.size} items on {own.highest} points, but the study"
+            f" {study.name} has {other.size} on {other.highest}"
+        )
+    labels, other_labels = list(map(_plain, own.scale)), list(map(_plain, other.scale))
+    if labels != other_labels and labels == other_labels[::-1]:
+        raise InputError(
+            f"--study: the scale of {study.name} runs the other way than that of {run}"
+        )
+    unmatched: defaultdict[str, list[Item]] = defaultdict(list)
+    for item in other.items.values():
+        unmatched[_plain(item.text)].append(item)
+    items = {}
+    for number, item in own.items.items():
+        if not unmatched[_plain(item.text)]:
+            raise InputError(
+                f"--study: item {number} of {run} is {item.text!r}, and the study {study.name} has"
+                " no such statement, so its key cannot be applied. To change only the priors, use"
+                " --priors with that study's events file"
+            )
+        items[number] = unmatched[_plain(item.text)].pop(0)
+    return own.model_copy(update={"items": items})
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".")
+
+
+def _decision_texts(study: Study) -> dict[str, list[str]]:
+    forms = study.validation.decisions.forms.items() if study.validation else ()
+    return {name: [choice.text for choice in choices] for name, choices in forms}
+
+
+def scoring_changes(old: Study, new: Study) -> list[str]:
+    """What differs between two studies that changes the score of the same answers."""
+    shared = [name for name in old.events if name in new.events]
+    priors = [name for name in shared if old.events[name].priors != new.events[name].priors]
+    adverse = [name for name in shared if old.events[name].adverse != new.events[name].adverse]
+    items = zip(old.inventory.items.items(), new.inventory.items.values(), strict=False)
+    key = [f"item {number}" for (number, before), after in items if before != after]
+    old_types, new_types = _trait_levels(old), _trait_levels(new)
+    types = [name for name in old_types if new_types.get(name, old_types[name]) != old_types[name]]
+    differences = {
+        "the priors of {}": priors,
+        "whether {} is adverse": adverse,
+        "the scoring key of {}": key,
+        "the type of {}": types,
+    }
+    changes = [words.format(_listed(names)) for words, names in differences.items() if names]
+    if old.threshold != new.threshold:
+        changes.append(f"the threshold from {old.threshold:g} to {new.threshold:g}")
+    if _decision_key(old) and _decision_key(new) not in (None, _decision_key(old)):
+        changes.append("the scoring key of the decisions")
+    return changes
+
+
+def _trait_levels(study: Study) -> dict[str, object]:
+    """Each persona's type, with the trait and the level that it stands for."""
+    meanings = {name: (kind.trait, kind.level) for name, kind in study.factors.types.items()}
+    return {name: (each.type, meanings.get(each.type)) for name, each in study.personas.items()}
+
+
+def _decision_key(study: Study) -> list[tuple[str, str]] | None:
+    if study.validation is None:
+        return None
+    forms = sorted(study.validation.decisions.forms.items())
+    return [(choice.trait, choice.high) for _, choices in forms for choice in choices]
+
+
+def _listed(names: list[str]) -> str:
+    n_hidden = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {n_hidden:,} more" if n_hidden > 0 else "")

@@ -1,0 +1,97 @@
+"""A dry run: holds a plan's conversations with a simulated model, and counts their calls."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from bfi_adapt.models.backend import Completion
+from bfi_adapt.models.chat import ConversationKey, Request
+from bfi_adapt.models.cost import Price
+from bfi_adapt.runs.call_log import CallKey
+from bfi_adapt.runs.calls import Calls, seed_of_call
+from bfi_adapt.runs.event_loop import Job
+from bfi_adapt.runs.experiment import Experiment, Plan
+from bfi_adapt.runs.planning import first_conversations
+
+CHARACTERS_PER_TOKEN = 4
+# After so many calls, a conversation is counted from its twins, if any has been held.
+_MOST_CALLS_SIMULATED = 2500
+
+
+@dataclass
+class Estimate:
+    """The calls, tokens and cost that a run still needs.
+
+    `calls` is exact if no reply has to be asked again. The tokens are rough.
+    """
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    price: Price | None = field(default=None, repr=False)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def cost(self) -> float | None:
+        """In USD, or None if the price is unknown."""
+        if not self.calls:
+            return 0
+        return self.price.of(self.input_tokens, self.output_tokens) if self.price else None
+
+
+class _Held(NamedTuple):
+    """What one conversation took, and the characters of its own in each of its prompts."""
+
+    usage: Estimate
+    own_characters: int
+
+
+class _DryRunCalls(Calls):
+    """Counts calls in `usage`, in place of making them. Nothing is sent or written."""
+
+    def __init__(self, experiment: Experiment[Any, Any, Any], plan: Plan[Any, Any]) -> None:
+        super().__init__(plan)
+        self.usage = Estimate()
+        self._experiment = experiment
+
+    async def send(self, key: ConversationKey, call: CallKey, request: Request) -> Completion:
+        await asyncio.sleep(0)  # lets Ctrl-C through
+        completion = await self._experiment.typical_completion(request, seed_of_call(0, key, call))
+        if self._plan.usual_calls.get(key):
+            characters = sum(len(message["content"]) for message in request.messages)
+            self.usage.calls += 1
+            self.usage.input_tokens += characters // CHARACTERS_PER_TOKEN
+            self.usage.output_tokens += completion.output_tokens
+        return completion
+
+
+def count_calls(experiment: Experiment[Any, Any, Any], plan: Plan[Any, Any]) -> Estimate:
+    """The calls and tokens that the plan needs. The estimate has no price and no warnings yet."""
+    total = Estimate()
+    Job(_add_up(total, *experiment.for_dry_run(plan))).wait()
+    return total
+
+
+async def _add_up(
+    total: Estimate, experiment: Experiment[Any, Any, Any], plan: Plan[Any, Any]
+) -> None:
+    calls = _DryRunCalls(experiment, plan)
+    held: defaultdict[Hashable, list[_Held]] = defaultdict(list)
+    for number, key in enumerate(first_conversations(experiment, plan)):
+        shape, own_characters = experiment.dry_run_twin(key, plan)
+        twins = held[shape]
+        if twins and total.calls >= _MOST_CALLS_SIMULATED:
+            # An agent's calls may vary, so the twins take turns.
+            usage, their_characters = twins[number % len(twins)]
+            extra = usage.calls * (own_characters - their_characters)
+            total.input_tokens += round(extra / CHARACTERS_PER_TOKEN)
+        else:
+            usage = calls.usage = Estimate()
+            async for _ in experiment.hold(key, plan, calls):
+                pass
+            twins.append(_Held(usage, own_characters))
+        total.calls += usage.calls
+        total.input_tokens += usage.input_tokens
+        total.output_tokens += usage.output_tokens

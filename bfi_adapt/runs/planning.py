@@ -1,0 +1,104 @@
+"""Reads a run's folder and finds what is left to do, or refuses a folder that holds another run."""
+
+from typing import Any
+
+from bfi_adapt.deviations import Deviation
+from bfi_adapt.errors import InputError
+from bfi_adapt.models.backend import Completion
+from bfi_adapt.models.chat import ConversationKey
+from bfi_adapt.runs.call_log import read_logs
+from bfi_adapt.runs.code_digest import changed_roles
+from bfi_adapt.runs.experiment import Experiment, Plan
+from bfi_adapt.runs.folder import Manifest
+from bfi_adapt.runs.provenance import LogSummary, Provenance
+from bfi_adapt.runs.reply_checks import deviations_in
+
+_AnyExperiment = Experiment[Any, Any, Any]
+
+
+def make_plan(experiment: _AnyExperiment) -> Plan[Any, Any]:
+    folder, may_deviate = experiment.folder, experiment.options.allow_deviation
+    stored_manifest = _check_folder(experiment)
+    stored = experiment.read_records()
+    pending = [
+        key
+        for key in experiment.conversations()
+        if key not in stored or experiment.asks_again(stored[key])
+    ]
+    if stored_manifest and stored:
+        _check_code(experiment, stored_manifest, will_add=bool(pending))
+    usual_calls = experiment.usual_calls(pending, stored)
+    recorded = folder.stored_provenance()
+    model_ids = _accepted_model_ids(stored_manifest, recorded, has_records=bool(stored))
+    deviations = stored_manifest.deviations if stored_manifest else ()
+
+    def is_replayable(log: LogSummary, key: ConversationKey, completion: Completion) -> bool:
+        if key not in usual_calls:
+            return False
+        if "model" in changed_roles(log.code, experiment.manifest.code):
+            return Deviation.CODE_CHANGED in (*deviations, *experiment.manifest.deviations)
+        return may_deviate or not deviations_in(completion, model_ids)
+
+    logged = read_logs(folder.calls, is_replayable, recorded.logs)
+    if stored_manifest:
+        asked = [*stored, *logged.replies]
+        folder.refuse_conflicts(experiment.conflicts_with(stored_manifest, asked))
+    folder.refuse_foreign_logs(logged, experiment.manifest.model)
+
+    # A conversation that keeps failing goes last, so that it cannot stand in the others' way.
+    pending.sort(key=lambda key: logged.failures[key])
+    provenance = recorded.including(logged.summaries)
+    is_stale = provenance.total != recorded.total
+    plan = Plan(stored, pending, usual_calls, logged, provenance, is_stale, model_ids)
+    return experiment.complete_plan(plan, stored_manifest)
+
+
+def first_conversations(experiment: _AnyExperiment, plan: Plan[Any, Any]) -> list[Any]:
+    """The plan's conversations, each that continues another replaced by that other."""
+    return list(dict.fromkeys(experiment.continues(key) or key for key in plan.to_hold))
+
+
+def _check_folder(experiment: _AnyExperiment) -> Manifest | None:
+    """Refuses what can be refused before any record is read. Returns the stored manifest."""
+    folder, manifest = experiment.folder, experiment.manifest
+    stored = folder.read_manifest(type(manifest)) if folder.holds_a_run() else None
+    folder.refuse_foreign_files()
+    manifest.refuse_keys(stored)
+    manifest.refuse_oversize()
+    experiment.check()
+    if stored:
+        folder.refuse_conflicts(experiment.conflicts_with(stored, asked=()))
+    experiment.manifest = manifest.model_copy(update={"code": experiment.code_digests})
+    return stored
+
+
+def _check_code(experiment: _AnyExperiment, stored: Manifest, *, will_add: bool) -> None:
+    """Refuses to add the answers of edited code to a run, unless the run may be labelled."""
+    manifest = experiment.manifest
+    roles = changed_roles(stored.code, manifest.code)
+    if not roles:
+        return
+    if not experiment.options.allow_deviation:
+        names = " and ".join("function" if role == "model" else role for role in roles)
+        raise InputError(
+            f"cannot continue {experiment.folder.path}: the code of your {names} has changed since"
+            " it gave the stored answers. Choose another --out, or add --allow-deviation to go on"
+            " with a labelled run"
+        )
+    labelled = {"deviations": (*manifest.model.deviations, Deviation.CODE_CHANGED)}
+    experiment.manifest = manifest.model_copy(
+        update=labelled if will_add else {"code": stored.code}
+    )
+
+
+def _accepted_model_ids(
+    manifest: Manifest | None, provenance: Provenance, *, has_records: bool
+) -> list[str]:
+    """The run's own model id or, if it is labelled as having several, all that it has seen."""
+    if manifest is None:
+        return []
+    if Deviation.MODEL_CHANGED in {*manifest.deviations, *provenance.deviations}:
+        return provenance.model_ids
+    if manifest.model_id:
+        return [manifest.model_id]
+    return provenance.model_ids[:1] if has_records else []
