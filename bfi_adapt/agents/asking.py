@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
-from bfi_adapt.agents.reply_text import reading_text
+from bfi_adapt.agents.reply_text import plain_lines, reading_text, split_caption
 from bfi_adapt.models.chat import Chat, Message, Reply, as_reply
 from bfi_adapt.statuses import Status, UnusableReplyError
 from bfi_adapt.study.agents import Choosing, Question
+from bfi_adapt.study.plain_text import LETTER, PUNCTUATION, UNSPACED_LETTER, plain
 
 Value = TypeVar("Value")
 
@@ -151,9 +152,18 @@ class Appraiser:
 
 def read_name(text: str, names: Collection[str]) -> str | None:
     """The name that a reply begins with, if no word runs on from it and its line has no other."""
-    first_line = text.strip().partition("\n")[0]
-    named = [n for n in names if re.search(rf"\b{re.escape(n)}\b", first_line, re.IGNORECASE)]
-    if len(named) != 1:
+    first_line = "".join(plain_lines(text)[:1])
+    by_spelling = {plain(name): name for name in names}
+    # The longest first, because one name may be part of another.
+    any_name = "|".join(map(re.escape, sorted(by_spelling, key=len, reverse=True)))
+    in_a_word = rf"(?!{UNSPACED_LETTER})(?:{LETTER}|\d)"
+    named = set(re.findall(rf"(?<!{in_a_word})(?:{any_name})(?!{in_a_word})", first_line))
+    if len(named) != 1 or len(by_spelling) != len(names):
         return None
-    stands_alone = rf"\W*(?:(?:answer|option|choice)\W+)?{re.escape(named[0])}(?! +\w)\b"
-    return named[0] if re.match(stands_alone, first_line, re.IGNORECASE) else None
+    [name] = named
+    signs = rf"(?:{PUNCTUATION}| )"
+    stands_alone = re.compile(
+        rf"{signs}*+(?:(?:answer|option|choice){signs}++)?{re.escape(name)}(?! ?(?:{LETTER}|\d))"
+    )
+    is_chosen = stands_alone.match(first_line) or stands_alone.match(split_caption(first_line)[1])
+    return by_spelling[name] if is_chosen else None

@@ -7,54 +7,82 @@ contradicts the answers. A decision is a letter, the words of its option, or bot
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import cache
 
 from bfi_adapt.agents.asking import share_of_first
 from bfi_adapt.agents.reply_text import (
-    DECORATION,
-    MINUS,
     REFUSAL,
     answer_text,
+    is_caption,
     plain_lines,
+    split_caption,
     unusable,
 )
-from bfi_adapt.benchmark.remarks import CORRECTION, ITEM_WORD, Remarks, words
+from bfi_adapt.benchmark.labels import Labels
+from bfi_adapt.benchmark.remarks import CORRECTION, ITEM_WORD, Remarks
 from bfi_adapt.models.chat import Reply
 from bfi_adapt.statuses import UnusableReplyError
 from bfi_adapt.study.inventory import Inventory, Item
+from bfi_adapt.study.plain_text import (
+    LATIN_LETTER,
+    LETTER,
+    MINUS,
+    PUNCTUATION,
+    WIDE_LETTER,
+    plain,
+    spelling,
+)
 from bfi_adapt.study.validation import OPTIONS, Choice
 
 # Increase it whenever a reply would be read differently.
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 
 _NUMBERED_LINE = re.compile(
-    rf"[-+>#|•(\[ ]*+(?:{ITEM_WORD} ?#?)?(\d{{1,3}})(?:[-=]>|[-.:=→|)\] ])++(.*)"
+    rf"[-+>#|•(\[ ]*+(?:{ITEM_WORD} ?#?)?(\d{{1,3}})(?:[-=]>|[-.:=→•|)\] ])++(.*)"
 )
-_WORD_BEFORE_A_NUMBER = re.compile(r"[-+>#|•(\[ ]*+([^\W\d]++)(?= ?#?\d)")
-_WORD_AFTER_A_NUMBER = re.compile(r"(?<=\d) ?([^\W\d]++)\W*+$")
+_WORDS_BEFORE_A_NUMBER = re.compile(
+    rf"[-+>#|•(\[ ]*+({LETTER}++(?: {LETTER}++){{0,2}}\.?)(?= ?#?\d)"
+)
+_CAPTION = rf"({LETTER}++(?:[-.:)\] ]++{LETTER}++){{0,3}}?)[-.:=→|()\[\] ]++"
+_CAPTION_OF_A_RATING = re.compile(rf"{_CAPTION}(?=[\d{MINUS}])")
+_CAPTION_OF_A_CHOICE = re.compile(rf"(?![ab]\b){_CAPTION}(?=[ab]\b)")
+# One short word, such as "points". Two ideographs can already say "or more".
+_IDEOGRAPH = r"[\u3400-\u9fff]"
+_UNIT = re.compile(
+    rf" ?(?!{_IDEOGRAPH}{{2}}|{WIDE_LETTER}{{5}})"
+    rf"({LETTER}{{1,10}}+(?= ?{PUNCTUATION}|$)|{WIDE_LETTER}(?= {LETTER}))"
+)
+# A unit may be inflected, as in "1 point" and "4 points".
+_LETTERS_IN_A_STEM = 3
 _WORDS_BEFORE_A_CHOICE = re.compile(
     r"(?:(?:my )?(?:answer|choice)(?: is)?|i(?: would|d)? (?:choose|pick))?\W*(?:option )?"
 )
 # "a" is also a word, so in a remark it counts only where no word follows.
-_NAMES_AN_OPTION = re.compile(r"\bb\b|\ba\b(?! (?!and|for|instead|not|on|or)[a-z])")
+_NAMES_AN_OPTION = re.compile(rf"\bb\b|\ba\b(?! (?!and|for|instead|not|on|or){LATIN_LETTER})")
 
 
 def read_sheet(reply: Reply, inventory: Inventory) -> list[int]:
     """The ratings in a reply to the whole questionnaire."""
     scale, ratings = _scale(inventory.scale), dict[int, int]()
-    lines, paragraphs = _settled_lines(reply), [list[str]()]
-    for pattern in (_WORD_BEFORE_A_NUMBER.match, _WORD_AFTER_A_NUMBER.search):
-        lines = _without_shared_word(lines, pattern, inventory)
+    lines = _without_item_words(_settled_lines(reply), inventory.size)
+    numbers, answers = [], []
     for line in lines:
         numbered = None if scale.heading.match(line) else _NUMBERED_LINE.fullmatch(line)
-        if not numbered:
+        number = int(numbered[1]) if numbered else None
+        numbers.append(number)
+        answers.append(
+            _after_statement(numbered[2], inventory.items.get(number or 0)) if numbered else ""
+        )
+    answers = scale.without_shared_words(answers, inventory.size)
+
+    paragraphs = [list[str]()]
+    for line, number, answer in zip(lines, numbers, answers, strict=True):
+        if number is None:
             paragraphs[-1].append(line)
             continue
-        number = int(numbered[1])
-        answer = _after_statement(numbered[2], inventory.items.get(number))
-        if scale.rating.match(answer) or answer.removeprefix(MINUS)[:1].isdigit():
+        if answer.removeprefix(MINUS)[:1].isdigit() or scale.rating.match(answer):
             if (rating := scale.one_rating(answer)) is None:
                 raise unusable(reply, f"item {number} is not {scale.in_words}")
             if ratings.setdefault(number, rating) != rating:
@@ -75,7 +103,13 @@ def read_sheet(reply: Reply, inventory: Inventory) -> list[int]:
 def read_rating(reply: Reply, item: Item, inventory: Inventory) -> int:
     """The rating in a reply to one item, which must begin with it."""
     answer, scale = "; ".join(_settled_lines(reply)), _scale(inventory.scale)
-    rating = scale.one_rating(_after_statement(answer, item))
+    said = _after_statement(answer, item)
+    caption, rest = split_caption(said)
+    if caption and not scale.labels.containing(caption) and not _has_statement(caption, inventory):
+        said = rest
+    unit = scale.unit(said)
+    # Without other lines to compare, only a space tells a unit from the ending of "4th".
+    rating = scale.one_rating(_without_unit(said, unit) if f" {unit}" in said else said)
     if rating is None or REFUSAL.search(answer) or scale.opens_a_list(answer):
         raise unusable(reply, f"the answer is not {scale.in_words}")
     return rating
@@ -89,10 +123,15 @@ def read_probable_rating(reply: Reply, yes_and_no: Sequence[str], inventory: Inv
 def read_choices(reply: Reply, form: Sequence[Choice]) -> list[int]:
     """The position, from 1, of the option chosen in each of a form's situations."""
     chosen: dict[int, int] = {}
-    for line in _settled_lines(reply):
-        numbered = _NUMBERED_LINE.fullmatch(line)
+    lines = _without_item_words(_settled_lines(reply), len(form))
+    matches = [_NUMBERED_LINE.fullmatch(line) for line in lines]
+    answers = [numbered[2] if numbered else "" for numbered in matches]
+    captions = _shared(_CAPTION_OF_A_CHOICE, answers, len(form))
+    for line, numbered, answer, caption in zip(lines, matches, answers, captions, strict=True):
         if numbered and 1 <= (number := int(numbered[1])) <= len(form):
-            option = _option(numbered[2], form[number - 1])
+            if caption and is_caption(caption[1]):
+                answer = answer[caption.end() :]
+            option = _option(answer, form[number - 1])
             if option is None or chosen.setdefault(number, option) != option:
                 raise unusable(reply, f"situation {number} does not have one clear choice")
         elif _NAMES_AN_OPTION.search(line) and (chosen or CORRECTION.search(line)):
@@ -105,7 +144,7 @@ def read_choices(reply: Reply, form: Sequence[Choice]) -> list[int]:
 def read_choice(reply: Reply, choice: Choice) -> int:
     """The position of the option in a reply to one situation, which must begin with it."""
     first, *remarks = _settled_lines(reply) or [""]
-    option = _option(first, choice)
+    option = _option(first, choice) or _option_after_a_caption(first, choice)
     if option is None or any(_NAMES_AN_OPTION.search(remark) for remark in remarks):
         raise unusable(reply, "the answer is not one clear choice")
     return option
@@ -124,18 +163,60 @@ class _Scale:
     def __init__(self, labels: Sequence[str]) -> None:
         top = len(labels)
         self.in_words = f"one whole rating from 1 to {top}"
-        self.remarks = Remarks(labels)
+        self.labels = Labels(labels)
+        self.remarks = Remarks(labels, self.labels)
+        self._top = top
         self.heading = re.compile(rf"\W*1 ?- ?{top} [a-z]*(?:scale|rating)")
         self.rating = re.compile(
-            r"(?:(?:my )?(?:rating|answer|score)(?: is)?[ :=-]*)?[(\[]?"
+            r"(?:(?:my )?(?:rating|answer|score)(?: is)?[ :=-]*)?(?:[(\[] ?)?"
             rf"([1-{top}])(?:\.0)?(?: ?(?:/|out of) ?{top})?(?!\w)(.*)"
         )
         # What would make a rating a fraction, a range, or one of two.
         self._qualifier = re.compile(
-            rf"[.,]\d|[+?]|-?ish\b| ?[-\u2212~] ?[1-{top}]\b|[^\w/\u2044]*+\d?[/\u2044] ?\d"
+            rf"[.,•]\d|[+?]|[- ]?ish\b| ?[-\u2212~] ?[1-{top}]\b|[^\w/\u2044]*+\d?[/\u2044] ?\d"
             r"|\W*+(?:or|to|and)\b\W*+(?:a )?(?:\d|half)"
         )
-        self._labels = [words(label) for label in labels]
+        self._out_of = re.compile(rf"([1-{top}])( {LETTER}{{1,7}} {top})(?![.,]?\d)")
+
+    def unit(self, answer: str) -> str:
+        """The word after a rating, if it can be one such as "points"."""
+        match = self.rating.fullmatch(answer)
+        if not match or not match[2] or self._qualifier.match(match[2]):
+            return ""
+        unit = _UNIT.match(match[2])
+        return unit[1] if unit and not self.labels.containing(unit[1]) else ""
+
+    def without_shared_words(self, answers: list[str], size: int) -> list[str]:
+        """Drops words that all `size` answers have in one place, as they say nothing about any one.
+
+        "Bewertung", "von 5" and "Punkte" are such words in "Bewertung: 4 von 5 Punkte".
+        """
+        if sum(len(answer) > 1 for answer in answers) < size:
+            return answers
+        answers = answers.copy()
+        for index, caption in enumerate(_shared(_CAPTION_OF_A_RATING, answers, size)):
+            if caption and is_caption(caption[1]) and not self.labels.containing(caption[1]):
+                answers[index] = answers[index][caption.end() :]
+        answers = self._without_out_of(answers, size)
+        units = [self.unit(answer) for answer in answers]
+        stems = Counter(unit[:_LETTERS_IN_A_STEM] for unit in units)
+        return [
+            _without_unit(answer, unit) if stems[unit[:_LETTERS_IN_A_STEM]] >= size else answer
+            for answer, unit in zip(answers, units, strict=True)
+        ]
+
+    def _without_out_of(self, answers: list[str], size: int) -> list[str]:
+        """Drops "von 5". It is told from "oder 5" by following low ratings and 5 itself too."""
+        matches = _shared(self._out_of, answers, size, group=2)
+        found = [match for match in matches if match]
+        ratings = {int(match[1]) for match in found}
+        is_out_of = self._top in ratings and min(ratings) < self._top - 1
+        if not is_out_of or not all(is_caption(match[2]) for match in found):
+            return answers
+        return [
+            match[1] + answer[match.end() :] if match else answer
+            for answer, match in zip(answers, matches, strict=True)
+        ]
 
     def one_rating(self, answer: str) -> int | None:
         """A rating, perhaps followed by its label or an aside."""
@@ -147,13 +228,16 @@ class _Scale:
         if self._qualifier.match(rest) or self.remarks.contradict_rating(rest, rating):
             return None
         # In "3 boxes are still unpacked" the digit counts boxes.
-        unpunctuated = re.split(r"[^\w ]", rest, maxsplit=1)[0]
-        return rating if {*unpunctuated.split()} <= {*self._labels[rating - 1]} else None
+        unpunctuated = re.split(PUNCTUATION, rest, maxsplit=1)[0]
+        if not unpunctuated.strip():
+            return rating
+        is_label = rating in self.labels.containing(unpunctuated)
+        return rating if is_label and not re.search(r"\d", unpunctuated) else None
 
     def opens_a_list(self, answer: str) -> bool:
         """In "1. Yes, definitely!" the 1 is a list's number. Only its label makes it a rating."""
-        listed, label = re.match(r"\(?1[.)] (.*)", answer), self._labels[0]
-        return bool(listed and sorted(words(listed[1])[: len(label)]) != sorted(label))
+        listed = re.match(rf"\(?1[.)](?= |{LETTER})(.*)", answer)
+        return bool(listed and not self.labels.begins_with_label(listed[1], 1))
 
 
 _scale = cache(_Scale)
@@ -171,42 +255,67 @@ def _wrong_items(rated: Set[int], inventory: Inventory) -> str:
     return f"item {unrated[0]} has no rating{others}"
 
 
-def _without_shared_word(
-    lines: list[str], find: Callable[[str], re.Match[str] | None], inventory: Inventory
-) -> list[str]:
-    """Drops a word that every answer has in one place, since it says nothing about any one.
+def _shared(
+    pattern: re.Pattern[str], texts: Sequence[str], size: int, group: int = 1
+) -> list[re.Match[str] | None]:
+    """The pattern's match in each text, if `size` or more texts have the same words in `group`."""
+    matches = [pattern.match(text) for text in texts]
+    counts = Counter(match[group] for match in matches if match)
+    return [match if match and counts[match[group]] >= size else None for match in matches]
 
-    "Frage" and "Punkte" are such words in "Frage 7: 4 Punkte".
-    """
-    matches = [find(line) for line in lines]
-    counts = Counter(match[1] for match in matches if match)
-    shared = {word for word, count in counts.items() if count >= inventory.size}
-    shared -= {*words(inventory.legend)}
+
+def _without_item_words(lines: list[str], size: int) -> list[str]:
+    """Drops words that stand before every item's number, such as "Frage" in "Frage 7: 4"."""
     return [
-        line[: match.start(1)] + line[match.end(1) :] if match and match[1] in shared else line
-        for line, match in zip(lines, matches, strict=True)
+        line[: match.start(1)] + line[match.end(1) :] if match else line
+        for line, match in zip(lines, _shared(_WORDS_BEFORE_A_NUMBER, lines, size), strict=True)
     ]
+
+
+def _without_unit(answer: str, unit: str) -> str:
+    """Drops the unit after every digit, so that a second rating with it is seen as one."""
+    return re.sub(rf"(?<=\d) ?{unit}(?!{LETTER})", "", answer) if unit else answer
+
+
+@cache
+def _spelling_of(text: str) -> str:
+    return spelling(plain(text))
+
+
+def _has_statement(text: str, inventory: Inventory) -> bool:
+    said = spelling(text)
+    return any(_spelling_of(item.text) in said for item in inventory.items.values())
 
 
 def _after_statement(text: str, item: Item | None) -> str:
     """Drops a leading copy of the item's own statement."""
-    lead = re.match(rf"[^\d{MINUS}]*", text)
-    if item and lead and lead[0]:
-        said, statement = words(lead[0]), words(item.text.translate(DECORATION))
-        if said[-1:] == ["rating"]:
-            said.pop()
-        if said[-len(statement) :] == statement:
-            return text[lead.end() :]
-    return text
+    if item is None or text[:1].isdigit():
+        return text
+    lead = re.split(rf"[\d{MINUS}]", text, maxsplit=1)[0]
+    statement = re.sub(r"\d", "", _spelling_of(item.text))
+    if not statement or statement not in (said := spelling(lead)):
+        return text
+    caption, answer = said.rpartition(statement)[2], text[len(lead) :]
+    if not caption:
+        return answer
+    return f"{caption}: {answer}" if lead.rstrip().endswith(":") else f"{caption} {answer}"
 
 
 def _option(answer: str, choice: Choice) -> int | None:
-    said = re.findall(r"\w+", _WORDS_BEFORE_A_CHOICE.sub("", answer, count=1))
-    for position, (letter, text) in enumerate([("a", choice.a), ("b", choice.b)], 1):
-        own = words(" ".join(plain_lines(text)))
-        if said in ([letter], [letter, *own], own):
-            return position
-    return None
+    said = spelling(_WORDS_BEFORE_A_CHOICE.sub("", answer, count=1))
+    options = [("a", _spelling_of(choice.a)), ("b", _spelling_of(choice.b))]
+    fitting = [
+        position
+        for position, (letter, own) in enumerate(options, 1)
+        if said and said in (letter, letter + own, own)
+    ]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _option_after_a_caption(answer: str, choice: Choice) -> int | None:
+    caption, rest = split_caption(answer)
+    names_an_option = re.search(r"\b[ab]\b", caption) or _option(caption, choice)
+    return None if names_an_option else _option(rest, choice)
 
 
 def _share_of_first(reply: Reply, options: Sequence[str]) -> float:

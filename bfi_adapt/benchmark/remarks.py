@@ -3,12 +3,31 @@
 Words contradict a sheet in three ways only: they give an item another rating, they declare
 another scale, or they disown the list. All text here comes from `plain_lines`, so it is in lower
 case and has no apostrophes. The examples in the comments are on the BFI's scale.
+
+Numbers and labels are checked in any language. The English words here refine those checks, and
+only they can tell that a list is disowned.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from bfi_adapt.agents.reply_text import ANSWER_WORD, MINUS, REFUSAL
+from bfi_adapt.agents.reply_text import (
+    ANSWER_WORD,
+    HEDGE,
+    LINKING_WORD,
+    OFFERS_A_SAMPLE,
+    REFUSAL,
+)
+from bfi_adapt.benchmark.labels import Labels
+from bfi_adapt.study.plain_text import (
+    LETTER,
+    MINUS,
+    OTHER_LETTER,
+    PUNCTUATION,
+    WIDE_LETTER,
+    plain,
+    range_pattern,
+)
 
 ITEM_WORD = r"(?:item|question|statement|number|q|#)"
 CORRECTION = re.compile(
@@ -20,12 +39,14 @@ CORRECTION = re.compile(
 _NUMBER_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 # The highest ratings of the scales that a model may fall back on.
 _COMMON_TOPS = ("4", "5", "6", "7", "9", "10", "four", "five", "six", "seven", "ten")
-_HEDGE = re.compile(r"\b(?:actually|maybe|or|perhaps|possibly|probably|sometimes)\b")
 _NUMBERS = r"\d{1,3}\b(?:(?:,? and|,| &) ?#?\d{1,3}\b)*+"
 _OF_EVERY_ITEM = re.compile(r"\b(?:all|both|each|throughout)\b")
 _ITEM_RANGE = re.compile(rf"\b{ITEM_WORD}s \d+ ?(?:-|to|through) ?\d+")
 _NAMED_ITEM = re.compile(rf"(?<!\w){ITEM_WORD}s? ?#?{_NUMBERS}")
-_FILLERS = frozenset(["i", "it", "much", "quite", "somewhat", "that", "this", "very", "with"])
+_IS_ENGLISH = re.compile(rf"\b(?:{LINKING_WORD}|(?:of|the|{ITEM_WORD}s?)\b)")
+# One or two letters after a digit are its unit, as in "5 分", and not a thing that it counts.
+_UNIT = rf" {WIDE_LETTER}{{1,2}}+(?! ?{LETTER})"
+_PHRASE_STARTS = rf"(?:^|(?<={PUNCTUATION})) ?"
 _DISOWNS = re.compile(
     r"\b(?:here is|heres|below is|this is|these are|just|only|merely) (?:an? |some )?"
     r"(?:example|illustration|placeholder|sample|template)s?\b"
@@ -36,27 +57,35 @@ _DISOWNS = re.compile(
 )
 _CONCEDES = re.compile(r"\b(?:although|though|while) $")
 _GOES_ON = re.compile(r"\b(?:but|however|still|nevertheless|that said)\b")
-_OFFERS_A_SAMPLE = re.compile(r"\b(?:example|format|hypothetical|illustrat|look like|sample|templ)")
 
 
 class Remarks:
     """Reads remarks about ratings on one scale, which is given by its labels."""
 
-    def __init__(self, scale: Sequence[str]) -> None:
-        self._scale = scale
-        self._labels = [words(label) for label in scale]
+    def __init__(self, scale: Sequence[str], labels: Labels) -> None:
+        self._scale = [plain(label) for label in scale]
+        self._labels = labels
         top, spelt = len(scale), _NUMBER_WORDS[: len(scale)]
         digit = f"[1-{top}]"
 
         # A digit that stands as a rating, unlike those in "3 cousins", "2 pm" and "since I was 3".
+        not_a_time = r"(?<!\bat )(?<!\bwas )(?<!\bage )(?<!\bsince )(?<!\buntil )(?<!\bafter )"
+        counts_nothing = rf"(?![\w%/]|[.,:]\d)(?:(?={_UNIT})|(?![ -](?!{LINKING_WORD}){LETTER}))"
         rating = (
             rf"(?<=\ba ){digit}(?![\w%/]|[-.,:]\w| (?:year|month|week|day|hour|minute))"
-            r"|(?<![\w.:/])(?<!\bat )(?<!\bwas )(?<!\bage )(?<!\bsince )(?<!\buntil )(?<!\bafter )"
-            rf"{digit}(?![\w%/]|[.,:]\d)"
-            r"(?![ -](?!(?:and|as|at|because|but|for|if|in|instead|is|not|now|on|or|rather|really"
-            r"|since|sometimes|though|throughout|to|when|with|would)\b)[a-z])"
+            rf"|(?<![\w.:/]){not_a_time}{digit}{counts_nothing}"
+            rf"|(?<={OTHER_LETTER}[.:]){digit}{counts_nothing}"
         )
         self._rating = re.compile(rating)
+        # In "или 5 баллов" nothing shows whether the digit is a rating or a count.
+        self._rating_or_count = re.compile(
+            rf"{_PHRASE_STARTS}(?:(?!{WIDE_LETTER}{{2}}){OTHER_LETTER}++ )?({digit}) {OTHER_LETTER}"
+        )
+        # A line whose only numbers are an item's and a rating, as in "bei Frage 2 eher 4".
+        self._item_and_rating = re.compile(
+            rf"\D*+(\d{{1,3}})((?:{LETTER}|[ :=→]|[-.,](?!\d))++)({digit})(?:{_UNIT})?"
+            r"(?:[.,!)]\D*)?"
+        )
         self._any_rating = re.compile(
             rf"\b(?:{digit}|{'|'.join(spelt[1:])}|(?<=\ba )one|(?<=\bor )one)\b"
         )
@@ -86,8 +115,11 @@ class Remarks:
             for each in (rating, rf"\b{digit}\b")
         )
 
+        # On a shorter scale, two ratings with a word between them are more likely a choice.
+        in_any_language = f"|{_range('1', str(top))}" if top > 3 else ""
         self._our_scale = re.compile(
             rf"\b1 ?(?:-|to|through) ?{top}\b|\bone to {spelt[-1]}\b|(?:out of |/){top}\b"
+            + in_any_language
         )
         others = "|".join(each for each in _COMMON_TOPS if each not in (str(top), spelt[-1]))
         other_top, means = rf"(?:{others}|100)\b", "(?:as|is|being|=) (?:the )?"
@@ -100,19 +132,30 @@ class Remarks:
             r"|\b(?:revers|invert|flipp)\w+[ -](?:the )?(?:scale|scored|coded)"
             rf"|\b(?:1 {means}(?:high|most)|{top} {means}(?:low|least))"
         )
-        self._legend_entry = re.compile(
-            rf"(?<!\d)({digit})(?: ?[-=:(.)→]| means| is| being| for) ?([a-z ]+)"
+        other_number = "|".join(each for each in others.split("|") if each.isdigit())
+        self._other_range = re.compile(
+            _range(rf"(?:0(?=\D++{top}\b)|[01](?=\D++(?:{other_number}|100)(?!\d)))", r"\d++")
         )
+        # As in "4 (sur 10)".
+        self._other_top = re.compile(
+            rf"{_PHRASE_STARTS}{LETTER}++ {not_a_time}(?!{digit}\b)(?:7|10|100){counts_nothing}"
+        )
+        self._legend_entry = re.compile(
+            rf"(?<!\d)({digit})(?: ?[-=:(.)→]| means| is| being| for) ?({LETTER}\D*)"
+        )
+        self._item_and_label = re.compile(rf"\D*+(?<={LETTER} )({digit}) ?[-:(] ?({LETTER}\D*)")
 
     def contradict_rating(self, aside: str, rating: int) -> bool:
         """Whether the words after a rating offer another rating, another label or another scale."""
-        if self._other_scale.search(aside):
+        if self._names_another_scale(aside) or self._other_top.search(aside):
             return True
         aside = self._our_scale.sub("", aside)
-        hesitates = CORRECTION.search(aside) or _HEDGE.search(aside)
+        hesitates = CORRECTION.search(aside) or HEDGE.search(aside)
         offered = (self._any_rating if hesitates else self._rating).findall(aside)
-        return any(_value(each) != rating for each in offered) or any(
-            self._mislabels(phrase, rating) for phrase in set(re.split(r"[^\w ]", aside))
+        return (
+            any(_value(each) != rating for each in offered)
+            or any(abs(int(each) - rating) == 1 for each in self._rating_or_count.findall(aside))
+            or self._labels.contradict(aside, rating)
         )
 
     def contradict_sheet(
@@ -121,24 +164,39 @@ class Remarks:
         """Whether the lines that are not answers spoil the sheet. A paragraph is a run of them."""
         return any(
             _disowns_the_list(" ".join(lines))
-            or any(self._declares_another_scale(line) for line in set(lines))
+            or self._labels.are_flipped(_without_items(" ".join(lines)))
+            or any(self._declares_another_scale(line, ratings) for line in set(lines))
             or any(self._gives_another_rating(line, ratings) for line in set(lines))
             for lines in paragraphs
         )
 
-    def _declares_another_scale(self, remark: str) -> bool:
-        remark = _NAMED_ITEM.sub("", _ITEM_RANGE.sub("", remark))
-        return bool(self._other_scale.search(remark)) or any(
-            self._mislabels(label, int(digit))
-            for digit, label in self._legend_entry.findall(remark)
+    def _names_another_scale(self, text: str) -> bool:
+        return bool(self._other_scale.search(text) or self._other_range.search(text))
+
+    def _declares_another_scale(self, remark: str, ratings: Mapping[int, int]) -> bool:
+        remark = _without_items(remark)
+        if self._names_another_scale(remark):
+            return True
+        # In "Frage 2 - trifft voll zu" the number is an item's, if that item has this label.
+        named = self._item_and_label.fullmatch(remark)
+        if named and ratings.get(int(named[1])) in self._labels.containing(named[2]):
+            return False
+        return any(
+            self._labels.contradict(self._labels.opening(text), int(digit))
+            for digit, text in set(self._legend_entry.findall(remark))
         )
 
     def _gives_another_rating(self, remark: str, ratings: Mapping[int, int]) -> bool:
         """A correction that names no item counts too, since any item may be meant."""
         remark = self._spelt_rating.sub(lambda found: f"{found[1]} {_value(found[2])}", remark)
         for rating, label in enumerate(self._scale, 1):
-            remark = remark.replace(f"be {label.casefold()}", f"be {rating}")
+            if label:
+                remark = remark.replace(f"be {label}", f"be {rating}")
         remark = self._not_chosen.sub("", self._our_scale.sub("", remark))
+        if self._labels.is_legend(remark):
+            return False
+        if not _IS_ENGLISH.search(remark) and self._rates_an_item_again(remark, ratings):
+            return True
         is_correction = bool(CORRECTION.search(remark))
         mention = self._mention_in_a_correction if is_correction else self._mention
         is_of_every_item = is_correction or bool(_OF_EVERY_ITEM.search(remark))
@@ -153,22 +211,25 @@ class Remarks:
                 return True
         return False
 
-    def _mislabels(self, phrase: str, rating: int) -> bool:
-        """Whether `phrase` is a label of the scale, however loosely put, but another rating's."""
-        labels, vocabulary = self._labels, set().union(*self._labels)
-        said = {
-            word
-            for word in words(phrase)
-            if word in vocabulary or not (word in _FILLERS or word.endswith("ly"))
-        }
-        if {"neither", "nor"} <= said <= {"neither", "nor", *vocabulary}:
-            return rating != (1 + len(labels)) / 2
-        is_label = any(said <= set(label) and label[0] in said for label in labels if label)
-        return is_label and not said <= set(labels[rating - 1])
+    def _rates_an_item_again(self, remark: str, ratings: Mapping[int, int]) -> bool:
+        """Whether a remark's only two numbers are an item and another rating than it has."""
+        if not (claim := self._item_and_rating.fullmatch(remark)):
+            return False
+        number, rating = int(claim[1]), int(claim[3])
+        # As in "44 Aussagen, höchstens 5" and "nie = 1, immer = 5".
+        is_about_the_scale = rating == len(self._scale) and (
+            number == len(ratings) or (number == 1 and "," in claim[2])
+        )
+        return ratings.get(number, rating) != rating and not is_about_the_scale
 
 
-def words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d]+", text.casefold())
+def _range(first: str, last: str) -> str:
+    """A pattern for a range in a language other than English, whose own words are known."""
+    return rf"(?!\d (?:{LINKING_WORD}|of\b)|\d ?-)" + range_pattern(first, last)
+
+
+def _without_items(remark: str) -> str:
+    return _NAMED_ITEM.sub("", _ITEM_RANGE.sub("", remark))
 
 
 def _disowns_the_list(remark: str) -> bool:
@@ -179,7 +240,7 @@ def _disowns_the_list(remark: str) -> bool:
         return False
     before, after = remark[: refusal.start()], remark[refusal.end() :]
     answers_anyway = _CONCEDES.search(before) or _GOES_ON.search(after)
-    return not answers_anyway or bool(_OFFERS_A_SAMPLE.search(after))
+    return not answers_anyway or bool(OFFERS_A_SAMPLE.search(after))
 
 
 def _claims(

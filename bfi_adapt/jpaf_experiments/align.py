@@ -14,7 +14,7 @@ from typing import Annotated
 from pydantic import Field
 
 from bfi_adapt.agents.asking import Asked, ask, choose, user_turn
-from bfi_adapt.agents.reply_text import plain_lines, reading_text
+from bfi_adapt.agents.reply_text import LINKING_WORD, plain_lines, reading_text, split_caption
 from bfi_adapt.jpaf.functions import PAIRS, TYPES, is_judging
 from bfi_adapt.jpaf_experiments.experiment import JpafExperiment, JpafOptions, KnownQuestion
 from bfi_adapt.jpaf_experiments.material import (
@@ -31,6 +31,7 @@ from bfi_adapt.runs.calls import Calls
 from bfi_adapt.runs.experiment import Plan
 from bfi_adapt.runs.options import Role, Suffix
 from bfi_adapt.study.fields import LowerCase
+from bfi_adapt.study.plain_text import LATIN_LETTER, LETTER, plain, spelling
 
 _REPEATS_IN_THE_PAPER = 5
 _PILOT_ITEMS_PER_DIMENSION = 2
@@ -41,7 +42,11 @@ _LEAD = re.compile(
 )
 # "a" is also a word, so a letter must end its line or be followed by punctuation or "because".
 _LETTER = re.compile(r"([ab])(?:$| ?[-.,:;)\]]| \(| because\b)(.*)")
-_ANOTHER_LETTER = re.compile(r"\W*(?:(?:or|and)\W+[ab]\b|[ab]\W*$)")
+# The other letter is offered too if it follows within two words, as in "A, oder B".
+_ANOTHER_LETTER = re.compile(
+    r"\W*+(?:(?:or|and)\W+[ab]\b|[ab]\W*$"
+    rf"|(?!(?!or\b){LINKING_WORD})(?:{LETTER}++ ){{1,2}}(?:b\b|a\b(?! {LATIN_LETTER})))"
+)
 _DIMENSION = re.compile("|".join(rf"\b{a}[-/]?{b}\b" for a, b in map(tuple, DIMENSIONS)), re.I)
 
 
@@ -49,24 +54,25 @@ def read_option(text: str, item: Item) -> str | None:
     """The letter that a reply begins with, or whose option is its first line. None if unclear."""
     lines = [_LEAD.sub("", line, count=1) for line in plain_lines(text)]
     first, *others = [line for line in lines if line] or [""]
-    by_words = {_words(option.answer): option.type for option in item.answeroptions}
-    if len(by_words) == 2 and _words(first) in by_words:
-        return by_words[_words(first)]
-    if not (found := _LETTER.match(first)) or _ANOTHER_LETTER.match(found[2]):
+    by_words = {spelling(plain(option.answer)): option.type for option in item.answeroptions}
+    caption, rest = split_caption(first)
+    if not (re.search(r"\b[ab]\b", caption) or spelling(caption) in by_words):
+        first, *others = [line for line in (rest, *others) if line] or [""]
+    if len(by_words) == 2 and spelling(first) in by_words:
+        return by_words[spelling(first)]
+    if not (found := _LETTER.match(first)):
+        return None
+    if spelling(found[2]) not in by_words and _ANOTHER_LETTER.match(found[2]):
         return None
     letter = found[1].upper()
     # A small model may copy out both options, or put one's letter before the other's words.
     repeated = {again[1].upper() for line in others[:1] if (again := _LETTER.match(line))}
-    return letter if repeated | {by_words.get(_words(found[2]), letter)} == {letter} else None
+    return letter if repeated | {by_words.get(spelling(found[2]), letter)} == {letter} else None
 
 
 def read_dimension(text: str) -> str | None:
-    named = {(code[0] + code[-1]).upper() for code in _DIMENSION.findall(text)}
+    named = {(code[0] + code[-1]).upper() for code in _DIMENSION.findall(plain(text))}
     return named.pop() if len(named) == 1 else None
-
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"\w+", " ".join(plain_lines(text))))
 
 
 @dataclass(frozen=True)

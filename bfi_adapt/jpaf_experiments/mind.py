@@ -15,8 +15,10 @@ from bfi_adapt.jpaf.functions import DEFAULT_PROPOSALS, FUNCTIONS, RANGES, Chang
 from bfi_adapt.jpaf.personality import Personality
 from bfi_adapt.jpaf_experiments.material import MindPrompts
 from bfi_adapt.models.chat import Chat, Message
+from bfi_adapt.study.plain_text import fold, plain
 
 _FUNCTION = re.compile(rf"\b(?:{'|'.join(FUNCTIONS)})\b", re.IGNORECASE)
+_STRING_OR_SYNTAX = re.compile(r'("(?:\\.|[^"\\])*+"?)|[^"]++', re.DOTALL)
 _APPROVES = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -56,11 +58,11 @@ def read_exchange(text: str, *, scene: str, question: str) -> Exchange | None:
 def read_verdict(text: str, *, roles: Iterable[str]) -> Verdict | None:
     """An approval must propose a weight for each of the `roles`."""
     fields = _object_in(text)
-    approves = _APPROVES.get(str(fields.get("approve")).strip().lower())
+    approves = _APPROVES.get(plain(str(fields.get("approve"))))
     if not approves:
         return None if approves is None else Verdict(approves=False)
     try:
-        weights = {role: float(str(fields.get(role))) for role in roles}
+        weights = {role: float(fold(str(fields.get(role)))) for role in roles}
     except ValueError:
         return None
     if not all(map(math.isfinite, weights.values())):
@@ -70,7 +72,10 @@ def read_verdict(text: str, *, roles: Iterable[str]) -> Verdict | None:
 
 def _object_in(text: str) -> dict[str, Any]:
     """The one JSON object of a reply, which may stand in a code fence or among remarks."""
-    braced = text[text.find("{") : text.rfind("}") + 1]
+    # Strings stay as they are, because the answer in one is stored and sent back.
+    braced = _STRING_OR_SYNTAX.sub(
+        lambda part: part[1] or fold(part[0]), text[text.find("{") : text.rfind("}") + 1]
+    )
     try:
         found = json.loads(braced, strict=False, object_pairs_hook=_unambiguous)
     except (ValueError, RecursionError):
@@ -79,13 +84,13 @@ def _object_in(text: str) -> dict[str, Any]:
 
 
 def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = {key.lower(): value for key, value in pairs}
+    fields = {fold(key): value for key, value in pairs}
     return fields if len(fields) == len(pairs) else {}
 
 
 def _function(value: object) -> str | None:
     """The function that a field names, as in "Ti" or "Thinking (Ti)", if it names just one."""
-    names = _FUNCTION.findall(value) if isinstance(value, str) else []
+    names = _FUNCTION.findall(plain(value)) if isinstance(value, str) else []
     named = {name.capitalize() for name in names} & set(FUNCTIONS)
     return named.pop() if len(named) == 1 else None
 

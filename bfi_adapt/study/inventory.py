@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import fmean
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
-from pydantic import field_validator
+from pydantic import BeforeValidator, StringConstraints, field_validator
 
 from bfi_adapt.errors import warn
-from bfi_adapt.study.fields import TRAITS, Section, Text, Trait, mistake
+from bfi_adapt.study.fields import TRAITS, Section, Text, Trait, Unquoted, mistake
 
 if TYPE_CHECKING:
     import numpy as np
@@ -23,6 +23,14 @@ _HUMAN_SHARE_OF_SPAN = 0.0175
 _Ratings = TypeVar("_Ratings", int, "NDArray[np.int64]")
 
 
+def _null_as_empty(label: object) -> object:
+    return "" if isinstance(label, Unquoted) and label in ("~", "null") else label
+
+
+# It is empty for a point of the scale that has no label.
+_Label = Annotated[str, StringConstraints(strip_whitespace=True), BeforeValidator(_null_as_empty)]
+
+
 class Item(Section):
     text: Text
     trait: Trait
@@ -30,7 +38,7 @@ class Item(Section):
 
 
 class Inventory(Section):
-    scale: tuple[Text, ...]
+    scale: tuple[_Label, ...]
     items: dict[int, Item]
 
     @field_validator("scale")
@@ -107,4 +115,6 @@ class Inventory(Section):
 
     @property
     def legend(self) -> str:
-        return "\n".join(f"{rating} = {label}" for rating, label in enumerate(self.scale, 1))
+        """A line for each point of the scale that has a label."""
+        points = enumerate(self.scale, 1)
+        return "\n".join(f"{rating} = {label}" for rating, label in points if label)

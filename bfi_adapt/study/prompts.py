@@ -1,6 +1,5 @@
 """The wording of what a model is asked, and how its replies are decoded."""
 
-import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -63,18 +62,6 @@ class Prompts(Section):
         """The reminder for this way of asking."""
         text = getattr(self.reminders, "questionnaire" if ask == "joint" else ask)
         return with_sizes(text, inventory)
-
-    def wrong_size(self, inventory: Inventory) -> str | None:
-        """Words that still speak of the BFI's 44 items or five points, if the inventory differs."""
-        leftovers = {
-            r"\b44 \w+": inventory.size != 44,
-            r"\b1 ?(?:-|to) ?5\b": inventory.highest != 5,
-        }
-        texts = [self.questionnaire, self.item, self.reminders.questionnaire, self.reminders.item]
-        found = (
-            re.search(words, " ".join(texts)) for words, is_wrong in leftovers.items() if is_wrong
-        )
-        return next((match[0] for match in found if match), None)
 
     def answer_words(self, ask: Ask) -> tuple[str, ...]:
         """The words whose probabilities are read, if this way of asking reads any."""

@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticKnownError
 
-from bfi_adapt.errors import InputError, one_of, suggest, warn
+from bfi_adapt.errors import InputError, one_of, suggest
 from bfi_adapt.files import bundled
 from bfi_adapt.study.agents import Agents
 from bfi_adapt.study.courses import Courses, CoursesFile, courses_file_of
@@ -32,6 +32,7 @@ from bfi_adapt.study.inventory import Inventory
 from bfi_adapt.study.persona_table import PersonaTable, read_persona_table, refuse_empty_cells
 from bfi_adapt.study.personas import Factors, Persona
 from bfi_adapt.study.prompts import Decoding, Prompts, with_sizes
+from bfi_adapt.study.stated_sizes import stated_size_errors
 from bfi_adapt.study.validation import Validation
 from bfi_adapt.study.yaml_file import read_yaml
 
@@ -238,11 +239,9 @@ def _read_prompts(path: Path, personas: Factors | PersonaTable, inventory: Inven
 
     validators: Any = {"_fits": field_validator("system")(check)}
     fitting = read_yaml(path, create_model("Fitting", __base__=Prompts, __validators__=validators))
-    if words := fitting.wrong_size(inventory):
-        warn(
-            f'{path} says "{words}", but the inventory has {inventory.size} items and'
-            f" {inventory.highest} points. Write {{n_items}} and {{highest}} for them."
-        )
+    errors = [f"{path}: {key}: {error}" for key, error in stated_size_errors(fitting, inventory)]
+    if errors:
+        raise InputError("\n".join(errors))
     return Prompts(**dict(fitting))
 
 

@@ -53,7 +53,7 @@ def test_a_run_that_cannot_be_read_stops_early_and_can_be_mended(run_command, se
     assert len(server.calls) == 230 + 20 * 3
     assert {row["status"] for row in rows()} == {"ok"}
     [retry] = read_json("run/provenance.json")["retries"]
-    assert (retry["sheets"], retry["mended_by_asking"], retry["parser_version"]) == (20, 20, 2)
+    assert (retry["sheets"], retry["mended_by_asking"], retry["parser_version"]) == (20, 20, 3)
 
 
 def test_retry_missing_rereads_before_it_asks(run_command, server):

@@ -14,7 +14,7 @@ import bfi_adapt
 from bfi_adapt.analysis.quality import cronbach_alpha
 from bfi_adapt.ratings.grid import keyed, trait_items
 from bfi_adapt.study.study import BUNDLED_STUDIES, load_study
-from tests.support import cli, cli_json, edit, refused, rows
+from tests.support import cli, cli_json, refused, rows
 
 SMALL = "--pilot --events marriage,divorce"
 
@@ -94,12 +94,6 @@ def test_the_smallest_and_the_largest_inventory(own_study, n_items, n_points):
     bfi_adapt.load("run").ratings.to_csv("bare.csv")
     assert "name its study with --study" in refused("score bare.csv").lower()
     assert cli_json("score bare.csv --study mine")["kappa"] == cli_json("score run")["kappa"]
-
-
-def test_prompts_that_still_say_44_are_warned_of():
-    cli("init mine --from tipi")
-    edit("mine/prompts.yaml", "exactly {n_items} lines", "exactly 44 lines")
-    assert 'says "44 lines", but the inventory has 10 items' in cli("personas --study mine").stderr
 
 
 def test_a_name_is_bundled_only_where_no_study_has_it():

@@ -1,0 +1,125 @@
+"""Puts text of any script into one plain form, by Unicode's own categories and names.
+
+In that form, digits and punctuation are ASCII, with a few exceptions that `LETTER` lists. The
+patterns here are for such text. Python's own class of word characters would not do, because it
+leaves out the vowel signs of scripts such as Devanagari and Thai.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+MINUS = "\N{MINUS SIGN}"
+_KEPT = "\N{RIGHTWARDS ARROW}\N{BULLET}\N{FRACTION SLASH}"
+
+LETTER = rf"[^\x00-`{{-\x7f{MINUS}{_KEPT}]"
+LATIN_LETTER = r"[a-z\x80-\u036f\u1e00-\u1eff]"
+OTHER_LETTER = rf"[^\x00-\u036f\u1e00-\u1eff{MINUS}{_KEPT}]"
+# Chinese, Japanese and Korean, where a letter is a syllable or a whole word.
+WIDE_LETTER = r"[\u2e80-\ud7ff\U00020000-\U0003ffff]"
+# Those, and Thai, Lao, Tibetan, Burmese and Khmer: a word need not end at a space.
+UNSPACED_LETTER = r"[\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7ff\U00020000-\U0003ffff]"
+PUNCTUATION = rf"[\x00-\x1f!-/:-`{{-\x7f{MINUS}{_KEPT}]"
+
+_MARKUP = str.maketrans("", "", "\\*_`$\"'")
+_CHANGE_OF_SCRIPT = re.compile(rf"(?<=[a-z\d])(?={OTHER_LETTER})|(?<={OTHER_LETTER})(?=[a-z\d])")
+_WORD = re.compile(rf"{LETTER}+")
+_BY_CATEGORY = {"Cf": "", "Me": "", "Pi": "", "Pf": "", "Pd": "-", "Ps": "(", "Pe": ")"}
+# The first of these that is part of a sign's Unicode name decides.
+_BY_NAME = {
+    "IDEOGRAPHIC COMMA": ".",  # it follows a list's numbers
+    "COMMA": ",",
+    "SEMICOLON": ";",
+    "COLON": ":",
+    "FULL STOP": ".",
+    "DANDA": ".",
+    "DECIMAL": ".",
+    "QUESTION": "?",
+    "EXCLAMATION": "!",
+    "MINUS SIGN": "-",
+    "ARROW": "\N{RIGHTWARDS ARROW}",
+}
+_DROPPED_BY_NAME = re.compile(
+    "APOSTROPHE|QUOTATION|GERESH|TURNED COMMA|VARIATION SELECTOR|^COMBINING DOT ABOVE$"
+)
+
+
+class _Translation(dict[int, str]):
+    """A table for `str.translate` that works out each character's entry when it first meets it."""
+
+    def __init__(self, translate: Callable[[str], str]) -> None:
+        self._translate = translate
+
+    def __missing__(self, code: int) -> str:
+        self[code] = self._translate(chr(code))
+        return self[code]
+
+
+def _plain_character(character: str) -> str:
+    if character.isascii() or character.isspace() or character in _KEPT:
+        return character
+    if character.isdigit():
+        return str(unicodedata.digit(character))
+    category, name = unicodedata.category(character), unicodedata.name(character, "")
+    if _DROPPED_BY_NAME.search(name):
+        return ""
+    if category in _BY_CATEGORY:
+        return _BY_CATEGORY[category]
+    if category[0] in "LM":
+        # Through the capital, so that the Turkish i is the same with and without its dot.
+        return character.upper().casefold() if character.upper().isascii() else character
+    unnamed = "\N{BULLET}" if category[0] == "P" else "^"
+    return next((sign for part, sign in _BY_NAME.items() if part in name), unnamed)
+
+
+def _unaccented_character(character: str) -> str:
+    parts = unicodedata.normalize("NFD", character)
+    return unicodedata.normalize("NFC", "".join(p for p in parts if not unicodedata.combining(p)))
+
+
+_PLAIN = _Translation(_plain_character)
+_UNACCENTED = _Translation(_unaccented_character)
+
+
+def fold(text: str) -> str:
+    """The text in lower case, with plain digits and punctuation and no invisible characters."""
+    if text.isascii():
+        return text.lower()
+    # In pieces, because a long run of accents would take quadratic time.
+    pieces = (text[start : start + 500] for start in range(0, len(text), 500))
+    composed = "".join(unicodedata.normalize("NFKC", piece) for piece in pieces)
+    return composed.casefold().translate(_PLAIN)
+
+
+def without_markup(folded: str) -> str:
+    """Drops quotes and emphasis, and sets digits and Latin words apart from other scripts."""
+    text = folded.translate(_MARKUP)
+    return text if text.isascii() else _CHANGE_OF_SCRIPT.sub(" ", text)
+
+
+def plain(text: str) -> str:
+    """A label, a name or a prompt on one line, in the form that a reply's lines have."""
+    return " ".join(without_markup(fold(text)).split())
+
+
+def without_accents(text: str) -> str:
+    """Drops the marks that writers often leave out, such as those on Greek capitals."""
+    return text if text.isascii() else text.translate(_UNACCENTED)
+
+
+def words(text: str) -> list[str]:
+    """The words of a plain text, without accents."""
+    return _WORD.findall(without_accents(text))
+
+
+def spelling(text: str) -> str:
+    """The letters and digits of a plain text, by which two texts are compared."""
+    return re.sub(rf"{PUNCTUATION}| ", "", without_accents(text))
+
+
+def range_pattern(first: str, last: str) -> str:
+    """A pattern for two numbers that a dash or one short word joins, as in "1 bis 5"."""
+    word = rf"(?!{WIDE_LETTER}){LETTER}{{1,7}}+|{WIDE_LETTER}{{1,2}}+"
+    # A unit may follow both numbers, as in "1 点から 5 点".
+    with_unit = rf" (?P<unit>{WIDE_LETTER}){WIDE_LETTER}{{2}} (?=\d+ (?P=unit))"
+    return rf"(?<![\w.]){first}(?: ?[-~] ?| ?(?:{word})[ -]|{with_unit}){last}(?![.,:]?\d)"
