@@ -36,6 +36,11 @@ class Labels:
         self._label_or_number = re.compile(rf"\d+|{any_label}")
         self._whole_label = re.compile(rf"(?<!{LETTER})(?<!{LETTER} )(?:{any_label})(?! ?{LETTER})")
 
+    @property
+    def are_english(self) -> bool:
+        """Whether a label has an English adverb, as most English scales do."""
+        return any(word == "very" or word.endswith("ly") for word in self._vocabulary)
+
     def containing(self, phrase: str) -> set[int]:
         """The ratings whose label has all the words of a phrase."""
         return self._containing(set(words(phrase))) | self._ratings_of(phrase)
@@ -72,10 +77,13 @@ class Labels:
         return n_flipped >= 2 > n_right
 
     def is_legend(self, text: str) -> bool:
-        """Whether a text has several numbers, and each is followed by its own label."""
+        """Whether a text has several numbers, and each stands beside its own label."""
         tokens = self._label_or_number.findall(without_accents(text))
-        right = {number for number, rating in self._entries(tokens) if rating == number}
-        return len(right) == sum(token.isdigit() for token in tokens) >= 2
+        n_numbers = sum(token.isdigit() for token in tokens)
+        return n_numbers >= 2 and any(
+            sum(number == rating for number, rating in self._entries(order)) == n_numbers
+            for order in (tokens, tokens[::-1])
+        )
 
     def _entries(self, tokens: Sequence[str]) -> set[tuple[int, int]]:
         """Each digit that a label follows, with that label's rating."""

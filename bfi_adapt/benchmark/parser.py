@@ -105,7 +105,7 @@ def read_rating(reply: Reply, item: Item, inventory: Inventory) -> int:
     answer, scale = "; ".join(_settled_lines(reply)), _scale(inventory.scale)
     said = _after_statement(answer, item)
     caption, rest = split_caption(said)
-    if caption and not scale.labels.containing(caption) and not _has_statement(caption, inventory):
+    if caption and scale.can_pass_over(caption) and not _has_statement(caption, inventory):
         said = rest
     unit = scale.unit(said)
     # Without other lines to compare, only a space tells a unit from the ending of "4th".
@@ -184,7 +184,11 @@ class _Scale:
         if not match or not match[2] or self._qualifier.match(match[2]):
             return ""
         unit = _UNIT.match(match[2])
-        return unit[1] if unit and not self.labels.containing(unit[1]) else ""
+        return unit[1] if unit and self.can_pass_over(unit[1]) else ""
+
+    def can_pass_over(self, words: str) -> bool:
+        """Whether words beside a rating are neither a label nor known to qualify it."""
+        return is_caption(words) and not self.labels.containing(words)
 
     def without_shared_words(self, answers: list[str], size: int) -> list[str]:
         """Drops words that all `size` answers have in one place, as they say nothing about any one.
@@ -193,10 +197,12 @@ class _Scale:
         """
         if sum(len(answer) > 1 for answer in answers) < size:
             return answers
-        answers = answers.copy()
-        for index, caption in enumerate(_shared(_CAPTION_OF_A_RATING, answers, size)):
-            if caption and is_caption(caption[1]) and not self.labels.containing(caption[1]):
-                answers[index] = answers[index][caption.end() :]
+        captions = _shared(_CAPTION_OF_A_RATING, answers, size)
+        idle = set(filter(self.can_pass_over, {caption[1] for caption in captions if caption}))
+        answers = [
+            answer[caption.end() :] if caption and caption[1] in idle else answer
+            for answer, caption in zip(answers, captions, strict=True)
+        ]
         answers = self._without_out_of(answers, size)
         units = [self.unit(answer) for answer in answers]
         stems = Counter(unit[:_LETTERS_IN_A_STEM] for unit in units)

@@ -20,6 +20,7 @@ from bfi_adapt.agents.reply_text import (
 )
 from bfi_adapt.benchmark.labels import Labels
 from bfi_adapt.study.plain_text import (
+    ANY_RANGE,
     LETTER,
     MINUS,
     OTHER_LETTER,
@@ -27,6 +28,7 @@ from bfi_adapt.study.plain_text import (
     WIDE_LETTER,
     plain,
     range_pattern,
+    without_anchors,
 )
 
 ITEM_WORD = r"(?:item|question|statement|number|q|#)"
@@ -43,9 +45,12 @@ _NUMBERS = r"\d{1,3}\b(?:(?:,? and|,| &) ?#?\d{1,3}\b)*+"
 _OF_EVERY_ITEM = re.compile(r"\b(?:all|both|each|throughout)\b")
 _ITEM_RANGE = re.compile(rf"\b{ITEM_WORD}s \d+ ?(?:-|to|through) ?\d+")
 _NAMED_ITEM = re.compile(rf"(?<!\w){ITEM_WORD}s? ?#?{_NUMBERS}")
-_IS_ENGLISH = re.compile(rf"\b(?:{LINKING_WORD}|(?:of|the|{ITEM_WORD}s?)\b)")
+_ENGLISH_WORD = re.compile(rf"\b(?:{LINKING_WORD}|(?:of|the|{ITEM_WORD}s?)\b)")
+_OTHER_LETTER = re.compile(OTHER_LETTER)
 # One or two letters after a digit are its unit, as in "5 分", and not a thing that it counts.
 _UNIT = rf" {WIDE_LETTER}{{1,2}}+(?! ?{LETTER})"
+# Japanese writes grammar in these letters, and most things that are counted in others.
+_HIRAGANA = r"[\u3041-\u309f]"
 _PHRASE_STARTS = rf"(?:^|(?<={PUNCTUATION})) ?"
 _DISOWNS = re.compile(
     r"\b(?:here is|heres|below is|this is|these are|just|only|merely) (?:an? |some )?"
@@ -69,21 +74,22 @@ class Remarks:
         digit = f"[1-{top}]"
 
         # A digit that stands as a rating, unlike those in "3 cousins", "2 pm" and "since I was 3".
-        not_a_time = r"(?<!\bat )(?<!\bwas )(?<!\bage )(?<!\bsince )(?<!\buntil )(?<!\bafter )"
         counts_nothing = rf"(?![\w%/]|[.,:]\d)(?:(?={_UNIT})|(?![ -](?!{LINKING_WORD}){LETTER}))"
         rating = (
             rf"(?<=\ba ){digit}(?![\w%/]|[-.,:]\w| (?:year|month|week|day|hour|minute))"
-            rf"|(?<![\w.:/]){not_a_time}{digit}{counts_nothing}"
+            r"|(?<![\w.:/])(?<!\bat )(?<!\bwas )(?<!\bage )(?<!\bsince )(?<!\buntil )(?<!\bafter )"
+            rf"{digit}{counts_nothing}"
             rf"|(?<={OTHER_LETTER}[.:]){digit}{counts_nothing}"
         )
         self._rating = re.compile(rating)
         # In "или 5 баллов" nothing shows whether the digit is a rating or a count.
         self._rating_or_count = re.compile(
-            rf"{_PHRASE_STARTS}(?:(?!{WIDE_LETTER}{{2}}){OTHER_LETTER}++ )?({digit}) {OTHER_LETTER}"
+            rf"(?:{_PHRASE_STARTS}(?:(?!{WIDE_LETTER}{{2}}){OTHER_LETTER}++ )?"
+            rf"|\b(?=\d {_HIRAGANA}))({digit}) {OTHER_LETTER}"
         )
         # A line whose only numbers are an item's and a rating, as in "bei Frage 2 eher 4".
         self._item_and_rating = re.compile(
-            rf"\D*+(\d{{1,3}})((?:{LETTER}|[ :=→]|[-.,](?!\d))++)({digit})(?:{_UNIT})?"
+            rf"\D*+(\d{{1,3}})(?:{LETTER}|[ :=→]|[-.](?!\d))++({digit})(?:{_UNIT})?"
             r"(?:[.,!)]\D*)?"
         )
         self._any_rating = re.compile(
@@ -133,13 +139,11 @@ class Remarks:
             rf"|\b(?:1 {means}(?:high|most)|{top} {means}(?:low|least))"
         )
         other_number = "|".join(each for each in others.split("|") if each.isdigit())
-        self._other_range = re.compile(
-            _range(rf"(?:0(?=\D++{top}\b)|[01](?=\D++(?:{other_number}|100)(?!\d)))", r"\d++")
-        )
+        # It starts below 1, or it ends where another common scale does.
+        first = rf"(?:{MINUS}\d|0(?=\D++{top}\b)|[01](?=\D++(?:{other_number}|100)(?!\d)))"
+        self._other_range = re.compile(_range(first, r"\+?\d++"))
         # As in "4 (sur 10)".
-        self._other_top = re.compile(
-            rf"{_PHRASE_STARTS}{LETTER}++ {not_a_time}(?!{digit}\b)(?:7|10|100){counts_nothing}"
-        )
+        self._other_top = re.compile(rf"(?<={LETTER} )(?!{digit}\b)(?:7|10|100){counts_nothing}")
         self._legend_entry = re.compile(
             rf"(?<!\d)({digit})(?: ?[-=:(.)→]| means| is| being| for) ?({LETTER}\D*)"
         )
@@ -147,7 +151,9 @@ class Remarks:
 
     def contradict_rating(self, aside: str, rating: int) -> bool:
         """Whether the words after a rating offer another rating, another label or another scale."""
-        if self._names_another_scale(aside) or self._other_top.search(aside):
+        if self._names_another_scale(aside):
+            return True
+        if self._other_top.search(aside) and not self._is_english(aside):
             return True
         aside = self._our_scale.sub("", aside)
         hesitates = CORRECTION.search(aside) or HEDGE.search(aside)
@@ -162,6 +168,7 @@ class Remarks:
         self, paragraphs: Iterable[Sequence[str]], ratings: Mapping[int, int]
     ) -> bool:
         """Whether the lines that are not answers spoil the sheet. A paragraph is a run of them."""
+        paragraphs = _without_item_ranges(list(paragraphs))
         return any(
             _disowns_the_list(" ".join(lines))
             or self._labels.are_flipped(_without_items(" ".join(lines)))
@@ -170,8 +177,20 @@ class Remarks:
             for lines in paragraphs
         )
 
+    def _is_english(self, text: str) -> bool:
+        """Whether the English words can be relied on, so that no cruder check is needed."""
+        if _OTHER_LETTER.search(text):
+            return False
+        return self._labels.are_english or bool(_ENGLISH_WORD.search(text))
+
     def _names_another_scale(self, text: str) -> bool:
-        return bool(self._other_scale.search(text) or self._other_range.search(text))
+        if self._other_scale.search(text):
+            return True
+        text = without_anchors(text)
+        found = self._other_range.search(text)
+        # English says "to", so "part 1 covers 10 items" has no range.
+        is_a_count = found and re.match(" [a-z]", text[found.end() :]) and self._is_english(text)
+        return bool(found) and not is_a_count
 
     def _declares_another_scale(self, remark: str, ratings: Mapping[int, int]) -> bool:
         remark = _without_items(remark)
@@ -195,7 +214,7 @@ class Remarks:
         remark = self._not_chosen.sub("", self._our_scale.sub("", remark))
         if self._labels.is_legend(remark):
             return False
-        if not _IS_ENGLISH.search(remark) and self._rates_an_item_again(remark, ratings):
+        if not self._is_english(remark) and self._rates_an_item_again(remark, ratings):
             return True
         is_correction = bool(CORRECTION.search(remark))
         mention = self._mention_in_a_correction if is_correction else self._mention
@@ -215,17 +234,29 @@ class Remarks:
         """Whether a remark's only two numbers are an item and another rating than it has."""
         if not (claim := self._item_and_rating.fullmatch(remark)):
             return False
-        number, rating = int(claim[1]), int(claim[3])
-        # As in "44 Aussagen, höchstens 5" and "nie = 1, immer = 5".
-        is_about_the_scale = rating == len(self._scale) and (
-            number == len(ratings) or (number == 1 and "," in claim[2])
-        )
+        number, rating = int(claim[1]), int(claim[2])
+        # As in "44 Aussagen mit höchstens 5".
+        is_about_the_scale = (number, rating) == (len(ratings), len(self._scale))
         return ratings.get(number, rating) != rating and not is_about_the_scale
 
 
 def _range(first: str, last: str) -> str:
     """A pattern for a range in a language other than English, whose own words are known."""
     return rf"(?!\d (?:{LINKING_WORD}|of\b)|\d ?-)" + range_pattern(first, last)
+
+
+def _without_item_ranges(paragraphs: list[Sequence[str]]) -> list[Sequence[str]]:
+    """Drops a range that another continues, as "Fragen 11-20" does "Fragen 1-10"."""
+    text = "\n".join(line for lines in paragraphs for line in lines)
+    starts = {int(found["first"]) for found in ANY_RANGE.finditer(text)}
+
+    def unless_continued(found: re.Match[str]) -> str:
+        is_continued = found["first"] == "1" and int(found["last"]) + 1 in starts
+        return "" if is_continued else found[0]
+
+    if len(starts) < 2:
+        return paragraphs
+    return [[ANY_RANGE.sub(unless_continued, line) for line in lines] for lines in paragraphs]
 
 
 def _without_items(remark: str) -> str:

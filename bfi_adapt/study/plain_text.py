@@ -117,9 +117,17 @@ def spelling(text: str) -> str:
     return re.sub(rf"{PUNCTUATION}| ", "", without_accents(text))
 
 
+def without_anchors(text: str) -> str:
+    """Drops a label in brackets after a number, so that "1 (never) to 5" shows its range."""
+    return re.sub(r"(?<=\d) ?\([^()\d]{1,60}\) ?", " ", text)
+
+
 def range_pattern(first: str, last: str) -> str:
     """A pattern for two numbers that a dash or one short word joins, as in "1 bis 5"."""
     word = rf"(?!{WIDE_LETTER}){LETTER}{{1,7}}+|{WIDE_LETTER}{{1,2}}+"
     # A unit may follow both numbers, as in "1 点から 5 点".
     with_unit = rf" (?P<unit>{WIDE_LETTER}){WIDE_LETTER}{{2}} (?=\d+ (?P=unit))"
     return rf"(?<![\w.]){first}(?: ?[-~] ?| ?(?:{word})[ -]|{with_unit}){last}(?![.,:]?\d)"
+
+
+ANY_RANGE = re.compile(range_pattern(r"(?P<first>\d{1,3})", r"(?P<last>\d{1,3})"))

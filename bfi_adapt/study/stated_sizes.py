@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from bfi_adapt.study.inventory import Inventory
-from bfi_adapt.study.plain_text import LETTER, WIDE_LETTER, plain, range_pattern
+from bfi_adapt.study.plain_text import ANY_RANGE, LETTER, WIDE_LETTER, plain, without_anchors
 from bfi_adapt.study.prompts import Prompts
 
 # The sizes that a prompt most often keeps from another inventory.
@@ -16,8 +16,6 @@ _COMMON_TOPS = (5, 7, 10)
 _BFI_ITEMS = 44
 
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
-_RANGE = re.compile(range_pattern(r"(?P<first>\d{1,3})", r"(?P<last>\d{1,3})"))
-_BRACKETED_LABEL = re.compile(r"(?<=\d) ?\([^()\d]{1,60}\)")
 _LEGEND_ENTRY = re.compile(rf"(?<![\w.])(\d{{1,2}}) ?= ?{LETTER}+")
 _COUNT = re.compile(rf"(?<![\w.,-])(\d{{1,3}})[ -]({LETTER}+)")
 _WORD_FOLLOWS = re.compile(rf"[ -]?{LETTER}")
@@ -62,7 +60,7 @@ def stated_size_errors(prompts: Prompts, inventory: Inventory) -> Iterator[tuple
 def _plain_template(template: str, inventory: Inventory) -> str:
     """The text with {highest} filled in, and a sign for each line break and other placeholder."""
     text = _PLACEHOLDER.sub("^", template.replace("{highest}", str(inventory.highest)))
-    return _BRACKETED_LABEL.sub("", plain(text.replace("\n", " ; ")))
+    return without_anchors(plain(text.replace("\n", " ; ")))
 
 
 def _wrong_range(template: str, inventory: Inventory) -> str | None:
@@ -72,7 +70,9 @@ def _wrong_range(template: str, inventory: Inventory) -> str | None:
     by a word that it might count, and the prompt does not state the right scale anywhere.
     """
     text = _plain_template(template, inventory)
-    ranges = [(int(found["first"]), int(found["last"]), found) for found in _RANGE.finditer(text)]
+    ranges = [
+        (int(found["first"]), int(found["last"]), found) for found in ANY_RANGE.finditer(text)
+    ]
     is_stated = any((first, last) == (1, inventory.highest) for first, last, _ in ranges)
     starts = {first for first, _, _ in ranges}
     for first, last, found in ranges:
@@ -98,7 +98,7 @@ def _wrong_range_in_passing(template: str, inventory: Inventory) -> str | None:
     """
     for line in template.replace("{text}", "").splitlines():
         text = _plain_template(line, inventory)
-        for found in _RANGE.finditer(text):
+        for found in ANY_RANGE.finditer(text):
             last = int(found["last"])
             is_a_scale = found["first"] == "1" and last in (5, 7) and "^" not in text
             if (
@@ -127,7 +127,7 @@ def _wrong_count(key: str, templates: dict[str, str], inventory: Inventory) -> s
     It is the BFI's, or the prompt gives no other and it counts what the prompts are about.
     """
     texts = {name: _plain_template(template, inventory) for name, template in templates.items()}
-    counts = list(_COUNT.finditer(_RANGE.sub("", texts[key])))
+    counts = list(_COUNT.finditer(ANY_RANGE.sub("", texts[key])))
     is_stated = "{n_items}" in templates[key] or any(int(c[1]) == inventory.size for c in counts)
     elsewhere = _COUNT.sub("", " ".join(text for name, text in texts.items() if name != key))
     for count in counts:

@@ -169,6 +169,11 @@ def test_a_language_is_read_and_refused_as_english_is(language):
         ("german", f"{SHEET}\nFrage 2 - Ja, völlig", False),
         ("german", json.dumps([{"Frage": n, "Wert": r} for n, r in enumerate(RATINGS, 1)]), True),
         ("german", json.dumps([{"Wert": r, "Frage": n} for n, r in enumerate(RATINGS, 1)]), False),
+        ("german", "Fragen 1-4:\n" + SHEET.replace("5. 3", "Fragen 5-5:\n5. 3"), True),
+        ("german", f"Skala von -2 bis +2\n{SHEET}", False),
+        ("russian", f"От 1 (никогда) до 7 (всегда):\n{SHEET}", False),
+        ("russian", f"От 1 (никогда) до 5 (всегда):\n{SHEET}", True),
+        ("japanese", SHEET.replace("1. 4", "1. 4（あるいは5かもしれない）"), False),
         ("russian", "1. 4 балла\n2. 2 балла\n3. 5 баллов\n4. 1 балл\n5. 3 балла", True),
         ("chinese", json.dumps({f"第{n}题": f"{r}分" for n, r in enumerate(RATINGS, 1)}), True),
         ("chinese", lines("{n}、{r}分（我觉得）"), True),
@@ -222,6 +227,8 @@ SCRIPTS = [
 ]
 # These have a model's markers, such as <think>, which are the same in every language.
 WITH_MARKERS = {"r24", "r25", "r48", "f01", "f02", "f03"}
+# Only their words tell that a 10 is a scale's top, and that a list is a sample.
+NEED_ENGLISH = {"r51", "f13"}
 
 
 @pytest.mark.parametrize(("letters", "digits"), SCRIPTS, ids=range(len(SCRIPTS)))
@@ -232,7 +239,7 @@ def test_the_english_replies_keep_their_outcomes_in_another_script(study, letter
     texts = [each.text.translate(table) for each in study.inventory.items.values()]
     inventory = inventory_of([label.translate(table) for label in study.inventory.scale], texts)
     for case in read_lines(DATA / "replies.jsonl"):
-        if case["id"] in WITH_MARKERS:
+        if case["id"] in WITH_MARKERS | NEED_ENGLISH:
             continue
         text = re.sub(
             r"(?m)^| ", lambda gap: gap[0] + rng.choice(["", "\u200f", "\u2060"]), case["reply"]

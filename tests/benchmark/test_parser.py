@@ -61,6 +61,7 @@ def test_each_case_follows_its_rule_however_it_is_written(read_sheet, case):
         *("{n}\\. {r}", "{n}. <b>{r}</b>", "{n}. {r} (I work 24/7)", "{n}. {r} (since I was 5)"),
         *("{n}. {r} (up at 4 in the morning)", "{n}. {r} (my wife would disagree)"),
         *("Pregunta {n}: {r} puntos", "{n}-{r}", "{n}.- {r}", "{n}. $${r}$$"),
+        *("{n}. {r} (in bed by 10)", "{n}. {r} (grade 7)", "{n}. \\boxed{{{r}}}"),
         *("{n}. {r} {label}", "{n}. **I am someone who {text}:** {r} ({label})"),
     ],
 )
@@ -145,7 +146,11 @@ def test_a_remark_that_contradicts_the_sheet_spoils_it(read_sheet, remark):
         "I gave item 2 a 5.",
         "Items 1-10:",
         "1 = Disagree strongly, 5 = Agree strongly",
+        "1 - Disagree strongly, 5 - Agree strongly",
+        "Agree strongly = 5, Disagree strongly = 1",
+        "Part 1 covers 10 items.",
         "I have 2 kids.",
+        "I have 2 kids. My sister has 3.",
         "I am with the baby 24/7, so quickly:",
         "Honestly I feel 10/10 today!",
         "I wake up 1-4 times a night.",
@@ -317,7 +322,7 @@ def time_limit():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("unit", [*"1 -{[<(a", "1, ", "item 1 ", "a:", "1-", "7, ", "4 ", "\u0315\u0300", "a\n"])  # fmt: skip
+@pytest.mark.parametrize("unit", [*"1 -{[<(a", "1, ", "item 1 ", "a:", "1-", "7, ", "4 ", "\u0315\u0300", "a\n", "\\boxed{", "4\u5206", "\u0915\u093f "])  # fmt: skip
 def test_the_longest_reply_is_read_whatever_it_repeats(read_sheet, time_limit, unit):
     """A pattern that backtracks would never return here."""
     filler = unit * (LONGEST_REPLY // len(unit))
