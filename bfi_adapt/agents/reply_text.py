@@ -23,7 +23,9 @@ LINKING_WORD = (
 )
 HEDGE = re.compile(r"\b(?:actually|maybe|or|perhaps|possibly|probably|sometimes)\b")
 OFFERS_A_SAMPLE = re.compile(r"\b(?:example|format|hypothetical|illustrat|look like|sample|templ)")
-_NO_CAPTION = re.compile(rf"\b(?!is\b){LINKING_WORD}|{HEDGE.pattern}|{OFFERS_A_SAMPLE.pattern}")
+_NO_CAPTION = re.compile(
+    rf"\b(?!is\b){LINKING_WORD}|\bcan(?:not|t)\b|{HEDGE.pattern}|{OFFERS_A_SAMPLE.pattern}"
+)
 _CAPTION = re.compile(
     rf"(?!{WIDE_LETTER}{{7}})({LETTER}{{1,20}}+(?: {LETTER}{{1,20}}+){{0,2}}) ?:[ ;]*+"
 )

@@ -105,7 +105,7 @@ def read_rating(reply: Reply, item: Item, inventory: Inventory) -> int:
     answer, scale = "; ".join(_settled_lines(reply)), _scale(inventory.scale)
     said = _after_statement(answer, item)
     caption, rest = split_caption(said)
-    if caption and scale.can_pass_over(caption) and not _has_statement(caption, inventory):
+    if caption and scale.can_pass_over(caption) and not _names_an_item(caption, inventory):
         said = rest
     unit = scale.unit(said)
     # Without other lines to compare, only a space tells a unit from the ending of "4th".
@@ -288,9 +288,10 @@ def _spelling_of(text: str) -> str:
     return spelling(plain(text))
 
 
-def _has_statement(text: str, inventory: Inventory) -> bool:
-    said = spelling(text)
-    return any(_spelling_of(item.text) in said for item in inventory.items.values())
+def _names_an_item(caption: str, inventory: Inventory) -> bool:
+    said = spelling(caption)
+    statements = (_spelling_of(item.text) for item in inventory.items.values())
+    return bool(re.fullmatch(ITEM_WORD, said)) or any(text in said for text in statements)
 
 
 def _after_statement(text: str, item: Item | None) -> str:

@@ -230,6 +230,9 @@ def test_random_damage_never_crashes_or_changes_another_item(read_sheet):
                 "4 (Somewhat disagree)",
                 "3\n\nActually 4 feels right.",
                 "Often",
+                "Item: 1",
+                "I cannot say: 3",
+                "4 maybe",
             )
         ],
     ],
