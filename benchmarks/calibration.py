@@ -1,12 +1,15 @@
 """Checks by simulation that intervals cover and that the two tests keep their level.
 
-It also scores the `sim/` models. docs/performance.md has the method.
+It also scores the `sim/` models, and checks what `compare` calls detectable. docs/performance.md
+has the method.
 """
 
+import argparse
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from detectable import N_TRIALS, check_detectable
 from numpy.random import Generator
 from tables import heading, row
 
@@ -138,8 +141,16 @@ def score_simulations() -> None:
 
 
 def main() -> None:
-    missed = calibrate()
-    score_simulations()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--trials", type=int, default=N_TRIALS, help="of detectable, at 100 personas"
+    )
+    parser.add_argument("--only-detectable", action="store_true", help="skip the other tables")
+    arguments, missed = parser.parse_args(), []
+    if not arguments.only_detectable:
+        missed += calibrate()
+        score_simulations()
+    missed += check_detectable(arguments.trials)
     if missed:
         raise SystemExit(f"Coverage, a level or the power misses its target: {', '.join(missed)}")
 

@@ -1,20 +1,21 @@
 """Two runs side by side: paired on the units that both have, or else unpaired."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from bfi_adapt.analysis.composite import Changes, estimates
-from bfi_adapt.analysis.inference import Bootstrap, Interval, around, clusters_of, number, records
+from bfi_adapt.analysis.differences import Difference
+from bfi_adapt.analysis.inference import Bootstrap, Interval, around, clusters_of, records
+from bfi_adapt.analysis.pairing import Respondents, are_the_same
 from bfi_adapt.analysis.pairs import pair_statistics
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.score import RESAMPLED_RANGES, Score, resampled_statistics
 from bfi_adapt.analysis.verdict import Evidence
-from bfi_adapt.ratings.grid import Floats, Grid
+from bfi_adapt.ratings.grid import Grid
 from bfi_adapt.ratings.sheet import Sheet
 from bfi_adapt.study.inventory import Inventory
 from bfi_adapt.study.study import Study
@@ -23,9 +24,11 @@ _SCORE_KEYS_SHOWN = ("model", "agent", "agent_options", "turns", "labels", "agen
 _RANGES_OF_DIFFERENCES = {
     key: (low - high, high - low) for key, (low, high) in RESAMPLED_RANGES.items()
 }
-# A difference of so many standard errors is found in 80% of samples, at the 5% level.
-_DETECTABLE_ERRORS = 2.8
-_UNPAIRED = " The comparison is unpaired, because no persona had the same event in both runs."
+_NO_SHARED_UNIT = " The comparison is unpaired, because no persona had the same event in both runs."
+_NOT_THE_SAME_RESPONDENTS = (
+    " The comparison is unpaired, because neither the baselines nor the genders, regions and types"
+    " show that equal ids are the same respondents."
+)
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ class Side:
 class Comparison:
     """The figures of two runs compared, under the keys of their JSON.
 
-    Each difference is the second run less the first. `detectable` is the smallest difference of
-    the composites that this sample would usually have shown. If the runs are not `paired`, the
+    Each difference is the second run minus the first. `detectable` is the difference of the
+    composites that samples like these show four times in five. If the runs are not `paired`, the
     counts are of both together.
     """
 
@@ -80,33 +83,34 @@ class Comparison:
         )
 
 
-class _Differences(NamedTuple):
-    """Each statistic's difference with its margin, and the standard error of the composites'."""
-
-    values: dict[str, float | None]
-    margins: dict[str, float | None]
-    error: float | None
-
-
 def compare_sides(
     sides: tuple[Side, Side], rules: Rules, protocol_differences: list[str] | None
 ) -> Comparison:
     """Scores two runs, with an interval for each difference.
 
-    Runs that share a unit are paired: they are scored on their common units and go through the
-    same resamples, so what personas share cancels out. Others are scored and resampled apart.
+    Runs of the same respondents that share a unit are paired: they are scored on their common
+    units and go through the same resamples, so what personas share cancels out. Others are scored
+    and resampled apart.
     """
     units = [_valid_units(side.sheets) for side in sides]
-    common = units[0] & units[1]
+    same_respondents = _have_the_same_respondents(sides, rules.study)
+    common = units[0] & units[1] if same_respondents else set()
     (first, first_summary), (second, second_summary) = (
         _scored_on(side, common or own, rules) for side, own in zip(sides, units, strict=True)
     )
-    values, margins, error = (_paired if common else _unpaired)(first, second, rules)
+    differences = _differences(first, second, rules, paired=bool(common))
+    values = {key: each.value for key, each in differences.items()}
     ends = {
-        key: around(values[key] or 0, margins[key], limits)
+        key: around(values[key] or 0, differences[key].margin, limits)
         for key, limits in _RANGES_OF_DIFFERENCES.items()
     }
-    detectable = None if error is None else _DETECTABLE_ERRORS * error
+    detectable = differences["bfi_adapt"].detectable
+    verdict = _verdict(values, ends, detectable)
+    if not common:
+        verdict += _NOT_THE_SAME_RESPONDENTS if units[0] & units[1] else _NO_SHARED_UNIT
+    n_personas = len(first.personas) + len(second.personas)
+    if same_respondents:
+        n_personas = len({*first.personas, *second.personas})
     shared = [warning for warning in sides[0].score.warnings if warning in sides[1].score.warnings]
     warnings = [f"Both: {warning}" for warning in shared]
     for ordinal, side in zip(("First", "Second"), sides, strict=True):
@@ -124,12 +128,12 @@ def compare_sides(
         second=second_summary,
         signature=rules.signature,
         paired=bool(common),
-        n_units=len(common or units[0] | units[1]),
-        n_personas=len({*first.personas, *second.personas}),
+        n_units=len(common) or len(units[0]) + len(units[1]),
+        n_personas=n_personas,
         n_events=len({*first.events, *second.events}),
         differences=values,
         intervals=ends,
-        verdict=_verdict(values, ends, detectable) + ("" if common else _UNPAIRED),
+        verdict=verdict,
         detectable=detectable,
         protocol_differences=protocol_differences,
         warnings=warnings,
@@ -138,34 +142,26 @@ def compare_sides(
     )
 
 
-def _paired(first: Changes, second: Changes, rules: Rules) -> _Differences:
-    def differences(weights: Floats) -> dict[str, Floats]:
-        before, after = (resampled_statistics(each, weights) for each in (first, second))
-        return {key: after[key] - before[key] for key in before}
-
-    bootstrap = Bootstrap.of(clusters_of(first, rules.resample), differences)
-    return _Differences(
-        {key: number(each[0]) for key, each in bootstrap.values.items()},
-        {key: bootstrap.margin(key) for key in bootstrap.values},
-        bootstrap.standard_error("bfi_adapt"),
-    )
+def _have_the_same_respondents(sides: tuple[Side, Side], study: Study) -> bool:
+    """Two run folders name their personas by id. A bare ratings file needs evidence."""
+    runs = [side for side in sides if side.score.protocol is not None]
+    if len(runs) == len(sides):
+        return True
+    personas = {*study.personas, *(sheet.key.persona for side in runs for sheet in side.sheets)}
+    first, second = (Respondents.of(side.sheets, side.inventory) for side in sides)
+    return are_the_same(first, second, personas)
 
 
-def _unpaired(first: Changes, second: Changes, rules: Rules) -> _Differences:
-    """The samples are independent, so the squares of their margins add up."""
-    before, after = (
-        Bootstrap.of(clusters_of(each, rules.resample), partial(resampled_statistics, each))
-        for each in (first, second)
-    )
-
-    def together(one: float | None, other: float | None) -> float | None:
-        return None if one is None or other is None else math.hypot(one, other)
-
-    return _Differences(
-        {key: number(after.values[key][0] - before.values[key][0]) for key in before.values},
-        {key: together(before.margin(key), after.margin(key)) for key in before.values},
-        together(*(each.standard_error("bfi_adapt") for each in (before, after))),
-    )
+def _differences(
+    first: Changes, second: Changes, rules: Rules, *, paired: bool
+) -> dict[str, Difference]:
+    # Equal clusters give equal resamples. Of paired runs, only one may know the personas' types.
+    clusters = [clusters_of(each, rules.resample) for each in (first, second)]
+    if paired:
+        clusters[1] = clusters[0]
+    before = Bootstrap.of(clusters[0], partial(resampled_statistics, first))
+    after = Bootstrap.of(clusters[1], partial(resampled_statistics, second))
+    return {key: Difference.of(before, after, key, paired=paired) for key in before.values}
 
 
 def _valid_units(sheets: Sequence[Sheet]) -> set[tuple[str, str]]:
@@ -201,20 +197,24 @@ def _verdict(
     if differences["bfi_adapt"] is None:
         return "A run has no event with a prior, so there are no composites to compare."
     if ends["bfi_adapt"] is None or detectable is None:
-        return "The runs have too few personas to tell a difference from sampling noise."
+        return "With so few personas, the comparison cannot tell a difference from sampling noise."
 
     def finding(key: str, name: str) -> str:
         low, high = ends[key] or (0, 0)
         figures = f"{differences[key]:+z.3f}, 95% interval {low:z.3f} to {high:z.3f}"
         if low <= 0 <= high:
-            return f"The {name} does not differ beyond sampling noise ({figures})."
+            return f"The comparison cannot tell whether the {name}s differ ({figures})."
         way = "higher" if low > 0 else "lower"
         return f"The second run's {name} is {way}, beyond sampling noise ({figures})."
 
     sentences = [finding("bfi_adapt", "BFI-Adapt score")]
-    if detectable:
-        size = f"{detectable:.3f}" if detectable >= 0.001 else "0.001"
-        sentences.append(f"This sample could usually detect a difference of {size} or more.")
+    if detectable > _RANGES_OF_DIFFERENCES["bfi_adapt"][1]:
+        sentences.append("The sample is too small to detect any difference reliably.")
+    elif detectable:
+        sentences.append(
+            f"With this much noise, a difference of {max(detectable, 0.001):.3f} is detected four"
+            " times in five."
+        )
     if ends["concordance"]:
         sentences.append(finding("concordance", "concordance"))
     return " ".join(sentences)

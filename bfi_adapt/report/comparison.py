@@ -3,7 +3,7 @@
 from typing import Any
 
 from bfi_adapt.analysis.comparison import Comparison
-from bfi_adapt.analysis.inference import records
+from bfi_adapt.analysis.inference import Interval, records
 from bfi_adapt.analysis.labels import Label
 from bfi_adapt.report.document import Document, Heading, Note, Table
 from bfi_adapt.report.names import run_name
@@ -73,21 +73,29 @@ def _statistics_table(comparison: Comparison) -> Table:
     header = ["Statistic", "First", "Second", "Difference", "95% interval", "Second is"]
     rows = []
     for key in _STATISTICS:
-        # This one leaves out the sampling of events, and so looks far surer than it is.
-        ends = None if key == "specificity" else comparison.intervals[key]
-        finding = (
-            "" if not ends else "higher" if ends[0] > 0 else "lower" if ends[1] < 0 else "alike"
-        )
+        ends = comparison.intervals[key]
+        finding = _finding(ends)
+        if key == "specificity":
+            # Its interval leaves out the sampling of events, and so looks far surer than it is.
+            ends, finding = None, ""
         values = [decimal(side[key]) for side in (comparison.first, comparison.second)]
         difference = decimal(comparison.differences[key], sign="+")
         rows.append([TERMS[key].name, *values, difference, interval(ends), finding])
     differing = [number for number, row in enumerate(rows) if row[-1] in ("higher", "lower")]
     sample = f"on the {comparison.n_units:,} combinations of a persona and an event that both have"
+    if not comparison.paired:
+        sample = "unpaired"
     caption = (
-        f"A difference is the second less the first, {sample if comparison.paired else 'unpaired'}."
-        " Alike means that its interval includes zero."
+        f"A difference is the second minus the first, {sample}. Where its interval includes zero,"
+        " the sample cannot tell which run is higher."
     )
     return Table("", header, rows, header[1:-1], caption, emphasised_rows=differing)
+
+
+def _finding(ends: Interval) -> str:
+    if not ends or ends[0] <= 0 <= ends[1]:
+        return "cannot tell"
+    return "higher" if ends[0] > 0 else "lower"
 
 
 def _differing_pairs_table(comparison: Comparison) -> Table:

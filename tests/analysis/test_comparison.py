@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 import yaml
 
 import bfi_adapt
-from tests.support import GRID, cli, cli_json, edit, sheet, write_sheets
+from tests.support import GRID, ROOT, cli, cli_json, edit, sheet, write_sheets
 
 
 def simulate(name, out, options=""):
@@ -83,8 +84,6 @@ def test_people_and_a_model_are_compared_unpaired():
     people = model.ratings.assign(persona="person " + model.ratings.persona)
     same_ids, comparison = bfi_adapt.compare(model.ratings, model), bfi_adapt.compare(people, model)
     assert (same_ids.paired, comparison.paired) == (True, False)
-    assert "taken for the same people" in same_ids.warnings[-1]
-    assert not any("same people" in warning for warning in comparison.warnings)
     # Two independent samples with one spread: the margin of their difference is sqrt(2) times one's.
     margin = np.ptp(bfi_adapt.score(model).intervals["bfi_adapt"]) / 2
     assert comparison.intervals["bfi_adapt"] == pytest.approx([-(2**0.5) * margin, 2**0.5 * margin])
@@ -130,9 +129,37 @@ def test_each_run_is_keyed_by_its_own_inventory(own_study):
 def test_the_verdict_says_whether_the_runs_differ_and_what_could_be_detected():
     for name, model in {"a": "noise", "b": "noise --seed 1", "c": "priors"}.items():
         simulate(model, name, "--pilot --events marriage,divorce")
-    alike, apart = cli_json("compare a b"), cli_json("compare c a")
-    assert "BFI-Adapt score does not differ beyond sampling noise" in alike["verdict"]
-    assert f"a difference of {alike['detectable']:.3f} or more" in alike["verdict"]
-    low, high = alike["intervals"]["bfi_adapt"]
-    assert alike["detectable"] == pytest.approx(2.8 * (high - low) / 2 / 2.3845, rel=1e-3)
+    close, apart = cli_json("compare a b"), cli_json("compare c a")
+    assert "cannot tell whether the BFI-Adapt scores differ" in close["verdict"]
+    assert f"a difference of {close['detectable']:.3f} is detected" in close["verdict"]
+    # By the noncentral t, 80% power at 9 degrees of freedom takes 3.15 errors; a margin has 2.26.
+    margin = np.ptp(close["intervals"]["bfi_adapt"]) / 2
+    assert close["detectable"] == pytest.approx(3.15 / 2.26 * margin, rel=0.03)
     assert "The second run's BFI-Adapt score is lower, beyond sampling noise" in apart["verdict"]
+    for form in ("table", "markdown", "latex", "html"):
+        text = cli(f"compare a b --format {form}").stdout
+        assert re.search("BFI-Adapt .*cannot tell|<td>cannot tell", text)
+        assert "alike" not in text.lower()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("paired", [True, False])
+def test_a_detectable_difference_is_found_four_times_in_five_with_three_personas(
+    paired, monkeypatch
+):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from detectable import Design, power
+
+    design, rng = Design(3, 3, paired), np.random.default_rng(0)
+    _, shares = power(rng, design, "follows less, on four events", n_trials=400)
+    assert shares == pytest.approx([0.8, 0.8], abs=0.05)
+
+
+def test_a_sample_that_could_detect_nothing_says_so():
+    for name, steps in (("first.csv", (3, 5)), ("second.csv", (5, 3))):
+        sheets = {(n, ""): sheet(C=4) for n in range(2)}
+        sheets |= {(n, "retirement"): sheet(C=steps[n]) for n in range(2)}
+        Path(write_sheets(sheets)).rename(name)
+    comparison = cli_json("compare first.csv second.csv")
+    assert comparison["detectable"] > 1
+    assert "too small to detect any difference" in comparison["verdict"]
