@@ -6,7 +6,7 @@ from typing import Any
 
 from bfi_adapt.analysis.score import Score
 from bfi_adapt.report.document import Table
-from bfi_adapt.report.numbers import counted, decimal, with_margin
+from bfi_adapt.report.numbers import counted, decimal, interval, with_margin
 from bfi_adapt.study.fields import TRAITS
 
 # A chart's size in its own units, which the template has too.
@@ -30,6 +30,7 @@ class CourseView:
     """A course on a page. Its charts go from -`reach` to +`reach`."""
 
     name: str
+    verdict: str | None
     reach: float
     curves: list[_Curve]
     table: Table
@@ -50,7 +51,8 @@ def course_tables(score: Score) -> Iterator[Table]:
             for step in course["steps"]
         ]
         title = f"Life course: {course['course']}"
-        yield Table(title, ["Step", *TRAITS], rows, TRAITS, _caption(course))
+        caption = " ".join(filter(None, [course["verdict"], _caption(course)]))
+        yield Table(title, ["Step", *TRAITS], rows, TRAITS, caption)
 
 
 def course_views(score: Score) -> Iterator[CourseView]:
@@ -59,18 +61,23 @@ def course_views(score: Score) -> Iterator[CourseView]:
     reach = max((abs(end) for s in steps for t in TRAITS for end in _ends(s, t)), default=0) or 1
     for course, table in zip(score.courses, course_tables(score), strict=True):
         curves = [_curve(course["steps"], trait, reach) for trait in TRAITS]
-        yield CourseView(course["course"], reach, curves, replace(table, title=""))
+        untitled = replace(table, title="", caption=_caption(course))
+        yield CourseView(course["course"], course["verdict"], reach, curves, untitled)
 
 
 def _caption(course: Mapping[str, Any]) -> str:
     fewest, most = (pick(step["n"] for step in course["steps"]) for pick in (min, max))
     personas = counted(most, "persona") if fewest == most else f"{fewest:,} to {most:,} personas"
     caption = f"The mean change from the baseline with its 95% interval, over {personas}."
-    if course["retained"] is not None:
+    if course["n"] and course["n"] < most:
         caption += (
-            f" At the last step, {decimal(course['retained'], 2)} of the first change is retained,"
-            " where 1 is all of it and 0 is a full recovery."
+            f" The last step is compared with the event in the {counted(course['n'], 'persona')}"
+            " that answered both."
         )
+    if course["retained"] is not None:
+        ends = course["intervals"]["retained"]
+        share = decimal(course["retained"], 2) + (f" {interval(ends, 2)}" if ends else "")
+        caption += f" Counting each trait's direction, {share} of the first change is retained."
     return caption
 
 
