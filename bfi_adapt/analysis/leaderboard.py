@@ -23,7 +23,7 @@ from bfi_adapt.analysis.inference import (
     records,
     with_q_values,
 )
-from bfi_adapt.analysis.labels import SIMULATION, Label
+from bfi_adapt.analysis.labels import PARTIAL, PILOT, SIMULATION, Label
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.score import Origin, Score, ScoredRun, score_sheets
 from bfi_adapt.files import bundled
@@ -91,17 +91,17 @@ def group_runs(runs: Iterable[ScoredRun], resample: Resample) -> list[Group]:
     Other protocols follow it, and last come all other runs that cannot be ranked.
     """
     alike: dict[tuple[Any, ...], list[ScoredRun]] = {}
-    too_small: list[Entry] = []
+    of_the_paper: list[Entry] = []
     others: list[Entry] = []
     for run in sorted(runs, key=lambda run: (SIMULATION in run.labels, run.name)):
         score, departures = run.score, tuple(label for label in run.labels if label.departure)
-        if score.bfi_adapt is None or SIMULATION in run.labels:
-            others.append(Entry(run))
-        elif all(label.can_be_ranked for label in run.labels):
+        if not barriers_to_a_rank(run):
             alike.setdefault((departures, score.protocol, score.signature), []).append(run)
+        elif _is_a_model_under_the_papers_protocol(run):
+            of_the_paper.append(Entry(run))
         else:
-            (others if departures else too_small).append(Entry(run))
-    too_small.sort(key=lambda entry: -entry.run.score.coverage)
+            others.append(Entry(run))
+    of_the_paper.sort(key=lambda entry: -entry.run.score.coverage)
 
     groups: list[Group] = []
     for (labels, protocol, signature), members in sorted(alike.items()):
@@ -110,8 +110,17 @@ def group_runs(runs: Iterable[ScoredRun], resample: Resample) -> list[Group]:
             name += f" ({protocol}, {signature})"
         across = _across_models(members) if len(members) > 1 else None
         groups.append(Group(name, _ranked(members, resample), not labels, labels, across))
-    groups += [Group(None, too_small, follows_the_paper=True), Group(None, others)]
+    groups += [Group(None, of_the_paper, follows_the_paper=True), Group(None, others)]
     return sorted((g for g in groups if g.entries), key=lambda group: not group.follows_the_paper)
+
+
+def barriers_to_a_rank(run: ScoredRun) -> list[Label]:
+    """The labels that keep a run from being ranked, and its verdict if that does."""
+    barriers = [label for label in run.labels if not label.can_be_ranked]
+    verdict = run.score._verdict
+    if verdict.why_unranked:
+        barriers.append(Label(verdict.in_short, can_be_ranked=False, reason=verdict.why_unranked))
+    return barriers
 
 
 def direction_table(runs: Sequence[ScoredRun]) -> list[dict[str, Any]]:
@@ -159,6 +168,13 @@ def published_correlation(rows: list[dict[str, Any]]) -> float:
     """Pearson's r of kappa and DCR over the paper's 11 API models, the ones with pooled scores."""
     rows = [row for row in rows if row["pooled"]]
     return statistics.correlation([row["kappa"] for row in rows], [row["dcr"] for row in rows])
+
+
+def _is_a_model_under_the_papers_protocol(run: ScoredRun) -> bool:
+    """Whether the run has a composite, and its labels differ from a ranked run's only in size."""
+    labels = [label for label in run.labels if label not in (PILOT, PARTIAL)]
+    is_comparable = all(label.can_be_ranked and not label.departure for label in labels)
+    return is_comparable and run.score.bfi_adapt is not None
 
 
 def _ranked(runs: Sequence[ScoredRun], resample: Resample) -> list[Entry]:

@@ -24,12 +24,19 @@ _LEAST_PERSONA_KEPT = 0.9
 class Verdict:
     """What a run shows, as a sentence and in a word or two, with "?" if the evidence is weak.
 
-    `is_like_people` takes evidence of people's pattern that is more than weak.
+    `why_unranked` is set if the finding makes the run's composite meaningless.
     """
 
     sentence: str
     in_short: str
-    is_like_people: bool = False
+    follows_people: bool = False
+    is_weak: bool = False
+    why_unranked: str = ""
+
+    @property
+    def is_like_people(self) -> bool:
+        """Whether it follows people's pattern, on evidence that is more than weak."""
+        return self.follows_people and not self.is_weak
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ class Evidence:
             lean_share=lean_share(changes),
             persona_kept=persona_kept(grid, study),
             persona_gap=persona_gap(grid, study),
-            bfi_point=changes.bfi_point,
+            bfi_point=study.inventory.bfi_point,
         )
 
     def verdict(self, *, has_priors: bool, coverage: Label | None) -> Verdict:
@@ -91,15 +98,18 @@ class Evidence:
                 f" high types score {abs(gap):.2f} points"
                 f" {'below' if gap < 0 else 'above'} the low ones",
                 "off persona",
+                why_unranked="the model does not play the personas",
             )
         if not has_priors:
             return Verdict(
-                "None of these events has a prior, so there is no composite", "no priors"
+                "None of these events has a prior, so there is no composite",
+                "no priors",
+                why_unranked="none of its events has a prior",
             )
         if self.specificity_p is None:
             return Verdict(
-                "Too few events to tell adaptation from event-blind drift: it takes"
-                f" {FEWEST_EVENTS}",
+                "Too few events to tell whether it changes like people (the tests need at least"
+                f" {FEWEST_EVENTS})",
                 "untested",
             )
         return None
@@ -108,16 +118,7 @@ class Evidence:
         value, p_value = self.concordance or 0, self.concordance_p
         figures = f"concordance {value:z.3f}, {_p(p_value or 1)}"
         if p_value is not None and p_value < ALPHA:
-            how = (
-                "faintly"
-                if value < _PARTLY_FROM
-                else "partly"
-                if value < _CLOSELY_FROM
-                else "closely"
-            )
-            claim = f"{how} follows people's pattern of change ({figures})"
-            in_short = f"{how} human-like".removeprefix("closely ")
-            return _claim(claim, in_short, p_value, is_like_people=True)
+            return _likeness(value, p_value, figures)
 
         specificity = self.specificity_p or 1
         drift = f"drift that ignores the event ({_p(specificity)})"
@@ -134,14 +135,32 @@ class Evidence:
         if is_full and self.lean_share is not None and self.lean_share > _MOST_LEAN_SHARE:
             doubts.append(f"{self.lean_share:.0%} of its change is a shift in yea-saying")
         if self.persona_kept is not None and self.persona_kept < _LEAST_PERSONA_KEPT:
-            doubts.append(f"its personas keep only {max(0, self.persona_kept):.0%} of their traits")
+            kept = max(0, self.persona_kept)
+            doubts.append(f"its personas keep only {kept:.0%} of their differences")
         return doubts
 
 
-def _claim(claim: str, in_short: str, p_value: float, *, is_like_people: bool = False) -> Verdict:
+def _likeness(value: float, p_value: float, figures: str) -> Verdict:
+    """The finding for a concordance that passes its test."""
+    if value < _PARTLY_FROM:
+        # Only the trace can be in doubt, so the short form takes no "?".
+        trace = "only a trace" if p_value < _WEAK_FROM_P else "only weak evidence of a trace"
+        return Verdict(
+            f"It does not change like people, and shows {trace} of their pattern ({figures})",
+            "not like people",
+        )
+    if value < _CLOSELY_FROM:
+        how, in_short = "partly", "partly human-like"
+    else:
+        how, in_short = "closely", "human-like"
+    claim = f"{how} follows people's pattern of change ({figures})"
+    return replace(_claim(claim, in_short, p_value), follows_people=True)
+
+
+def _claim(claim: str, in_short: str, p_value: float) -> Verdict:
     if p_value < _WEAK_FROM_P:
-        return Verdict(f"It {claim}", in_short, is_like_people)
-    return Verdict(f"There is weak evidence that it {claim}", f"{in_short}?")
+        return Verdict(f"It {claim}", in_short)
+    return Verdict(f"There is weak evidence that it {claim}", f"{in_short}?", is_weak=True)
 
 
 def _p(p_value: float) -> str:

@@ -5,23 +5,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bfi_adapt.analysis.inference import ALPHA, n_significant
-from bfi_adapt.analysis.labels import SIMULATION
+from bfi_adapt.analysis.labels import PARTIAL, PILOT, SIMULATION, Label
 from bfi_adapt.analysis.leaderboard import (
     AcrossModels,
     Entry,
     Group,
     Standings,
+    barriers_to_a_rank,
     published_correlation,
     simulated_people,
 )
 from bfi_adapt.analysis.quality import FULL_PERCENT_OF_EACH_EVENT, FULL_PERCENT_OF_GRID
-from bfi_adapt.analysis.score import Score
+from bfi_adapt.analysis.score import ScoredRun
 from bfi_adapt.report.document import Block, Document, Heading, Note, Table
 from bfi_adapt.report.names import (
     TRAITS_IN_WORDS,
     RunName,
     group_title,
-    is_like_people,
     marked_rows,
     named_entries,
     short_name,
@@ -31,7 +31,6 @@ from bfi_adapt.report.names import (
 from bfi_adapt.report.numbers import (
     NO_VALUE,
     cost,
-    counted,
     decimal,
     interval,
     percent,
@@ -55,8 +54,8 @@ PEOPLE_NOTE = (
     " human size, with people's retest noise. That noise costs it most of the composite, but little"
     " concordance."
 )
-_UNRANKED_NOTE = (
-    f"A rank takes valid answers for {FULL_PERCENT_OF_GRID}% of the grid and"
+_SIZE_NOTE = (
+    f"A rank needs valid answers for {FULL_PERCENT_OF_GRID}% of the grid and"
     f" {FULL_PERCENT_OF_EACH_EVENT}% of each event: noise scores higher with fewer personas."
 )
 
@@ -80,11 +79,11 @@ _VERDICT_KEYS = ("verdict", "concordance", "concordance_p")
 CSV_COLUMNS = (
     *("rank", "group", "run", *_SCORE_KEYS, "cost_usd", "date"),
     *(f"{key}_{end}" for key in ("rank", *_WITH_INTERVALS) for end in ("low", "high")),
-    *(*_VERDICT_KEYS, "concordance_low", "concordance_high", "name"),
+    *(*_VERDICT_KEYS, "concordance_low", "concordance_high", "name", "why_unranked"),
 )
 JSON_KEYS = (
     *("rank", "rank_interval", "group", "run", "name", *_SCORE_KEYS, *_VERDICT_KEYS),
-    *("cost_usd", "date", "intervals", "params", "warnings"),
+    *("cost_usd", "date", "intervals", "params", "warnings", "why_unranked"),
 )
 # Over fewer runs, the interval of a correlation spans most of -1 to 1.
 _FEWEST_RUNS_TO_SHOW_R = 10
@@ -131,43 +130,52 @@ def conclusion(groups: Sequence[Group]) -> str:
         return _ranking_sentence(first)
     if first.follows_the_paper:
         contests = [_ranking_sentence(group) for group in others if group.across_models]
-        return " ".join([_small_runs_sentence(first), *contests[:1]])
-    return (
-        f"No run here is complete enough to be ranked, so its {counted(len(models), 'run')} of"
-        " models can only hint at whether personas change like people."
-    )
+        return " ".join([_unranked_sentence(first), *contests[:1]])
+    return "No run here can be ranked."
 
 
-def _small_runs_sentence(group: Group) -> str:
-    (name, largest), n_runs = named_entries(group)[0], len(group.entries)
-    score = largest.run.score
-    run = f"the largest of {n_runs} runs, {name}," if n_runs > 1 else name
+def _unranked_sentence(group: Group) -> str:
+    if len(group.entries) > 1:
+        return (
+            f"Under the paper's protocol, none of the {len(group.entries)} runs can be ranked, and"
+            f" {_how_many_are_like_people(group)}."
+        )
+    [(name, entry)] = named_entries(group)
+    score = entry.run.score
+    standing = "is not ranked"
+    if _is_too_small(entry.run):
+        standing = f"covers {percent(score.coverage)} of the grid and {standing}"
     return (
-        f"Under the paper's protocol, {run} covers {percent(score.coverage)} of the grid and is"
-        f" not ranked; it {_finding(score)}."
+        f"Under the paper's protocol, {name} {standing}; it has a BFI-Adapt score of"
+        f" {decimal(score.bfi_adapt)}. {score.verdict}"
     )
 
 
 def _ranking_sentence(group: Group) -> str:
-    (name, best), n_runs = named_entries(group)[0], len(group.entries)
+    names = [str(name) for name, entry in named_entries(group) if entry.rank == 1]
+    best, n_runs = group.entries[0], len(group.entries)
     protocol = "another protocol than the paper's" if group.labels else "the paper's protocol"
+    score = f"a BFI-Adapt score of {decimal(best.run.score.bfi_adapt)}"
     if n_runs == 1:
-        return f"{name}, ranked alone under {protocol}, {_finding(best.run.score)}."
-    n_like_people = sum(is_like_people(run.score) for run in group.runs)
-    doubt = "" if best.rank_interval == [1, 1] else ", though not beyond noise"
-    return (
-        f"{name} is first of {n_runs} runs under {protocol} with a BFI-Adapt score of"
-        f" {decimal(best.run.score.bfi_adapt)}{doubt}, and {n_like_people or 'none'} of them"
-        f" {'show' if n_like_people > 1 else 'shows'} clear evidence of changing like people."
-    )
+        return f"{names[0]}, ranked alone under {protocol}, has {score}. {best.run.score.verdict}"
+    if len(names) > 1:
+        tied = " and ".join(names) if len(names) == 2 else f"{len(names)} runs"
+        lead = f"{tied} share first place of {n_runs} runs under {protocol} with {score}"
+    else:
+        doubt = "" if best.rank_interval == [1, 1] else ", though not beyond noise"
+        lead = f"{names[0]} is first of {n_runs} runs under {protocol} with {score}{doubt}"
+    return f"{lead}, and {_how_many_are_like_people(group)}."
 
 
-def _finding(score: Score) -> str:
-    return (
-        f"has a BFI-Adapt score of {decimal(score.bfi_adapt)} and"
-        f" {'shows' if is_like_people(score) else 'does not show'} clear evidence of changing like"
-        " people"
-    )
+def _how_many_are_like_people(group: Group) -> str:
+    """Counts the runs whose own verdict says that they follow people's pattern."""
+    verdicts = [run.score._verdict for run in group.runs if run.score._verdict.follows_people]
+    if not verdicts:
+        return "none of them is found to follow people's pattern of change"
+    n_weak = sum(verdict.is_weak for verdict in verdicts)
+    doubt = f" ({n_weak} on weak evidence)" if n_weak else ""
+    follow = "follow" if len(verdicts) > 1 else "follows"
+    return f"{len(verdicts)} of them {follow} people's pattern of change at least partly{doubt}"
 
 
 def leaderboard_content(board: Standings) -> dict[str, Any]:
@@ -200,15 +208,30 @@ def leaderboard_records(board: Standings) -> list[dict[str, Any]]:
 
 
 def group_note(group: Group) -> str:
-    """What a reader must know to compare a group's runs with others."""
+    """What a reader must know to compare a group's runs with others, and why any is not ranked."""
+    if group.labels:
+        departures = ", and ".join(label.departure for label in group.labels)
+        return f"Not comparable with the other tables: {departures}."
+    notes = []
     if group.follows_the_paper:
-        note = "Asked and scored as in the paper, with this project's persona descriptions."
-        return note if group.name else f"{note} {_UNRANKED_NOTE}"
-    if not group.name:
-        is_simulated = any(SIMULATION in run.labels for run in group.runs)
-        return _UNRANKED_NOTE + (" A simulation is no language model." if is_simulated else "")
-    departures = ", and ".join(label.departure for label in group.labels)
-    return f"Not comparable with the other tables: {departures}."
+        notes.append("Asked and scored as in the paper, with this project's persona descriptions.")
+    barriers = dict.fromkeys(label for run in group.runs for label in barriers_to_a_rank(run))
+    notes += [f"A run marked '{each.text}' is not ranked{_because(each)}." for each in barriers]
+    if any(_is_too_small(run) for run in group.runs):
+        notes.append(_SIZE_NOTE)
+    return " ".join(notes)
+
+
+def _because(barrier: Label) -> str:
+    return f", because {barrier.reason}" if barrier.reason else ""
+
+
+def _why_unranked(run: ScoredRun) -> str:
+    return "; ".join(label.reason or label.text for label in barriers_to_a_rank(run))
+
+
+def _is_too_small(run: ScoredRun) -> bool:
+    return PILOT in run.labels or PARTIAL in run.labels
 
 
 def absence_note(groups: Sequence[Group]) -> str | None:
@@ -216,7 +239,7 @@ def absence_note(groups: Sequence[Group]) -> str | None:
     if all(SIMULATION in run.labels for group in groups for run in group.runs):
         return _NO_MODEL
     if not groups[0].name or groups[0].labels:
-        return "No model has been measured here in full under the paper's protocol yet."
+        return "No model is ranked here under the paper's protocol yet."
     return None
 
 
@@ -261,6 +284,7 @@ def _run_records(board: Standings) -> list[dict[str, Any]]:
         | {"cost_usd": entry.run.history.cost_usd, "date": entry.run.history.date}
         | {"intervals": entry.run.score.intervals}
         | {"params": entry.run.history.params, "warnings": entry.run.score.warnings}
+        | {"why_unranked": _why_unranked(entry.run) or None}
         for group in sorted(board.groups, key=lambda group: not group.name)
         for entry in group.entries
     ]

@@ -25,7 +25,12 @@ def test_the_stored_small_model_changes_mostly_by_yea_saying():
     figures = [score.concordance, score.lean_share, score.persona_kept]
     assert figures == pytest.approx([0.053, 0.780, 0.708], abs=5e-4)
     assert score.concordance_p == pytest.approx(0.042, abs=0.01)
-    for words in ("weak evidence", "faintly", "78% of its change is a shift in yea-saying", "71%"):
+    for words in (
+        "weak evidence",
+        "does not change like people",
+        "78% of its change is a shift in yea-saying",
+        "71%",
+    ):
         assert words in score.verdict
 
 

@@ -58,7 +58,7 @@ def test_a_rank_is_certain_only_where_the_gap_is_clear(ranked_runs):
     shutil.copytree("results/b-human", "results/twin")
     bounds = {run["run"]: run["rank_interval"] for run in cli_json("leaderboard")["runs"]}
     assert [bounds[run] for run in ("b-human", "twin", "a-noisy")] == [[1, 2], [1, 2], [3, 3]]
-    assert "though not beyond noise" in " ".join(cli("leaderboard").stdout.split())
+    assert "share first place of 3 runs" in " ".join(cli("leaderboard").stdout.split())
 
 
 def test_an_extra_condition_does_not_set_a_run_apart(copy_runs):

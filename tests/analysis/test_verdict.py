@@ -30,7 +30,9 @@ SOUND = Evidence(
         ({"concordance_p": None}, "beats drift", "too few events to know"),
         ({"specificity_p": 0.03, "concordance_p": 0.3}, "beats drift?", "weak evidence"),
         ({"specificity_p": 0.4}, "partly human-like", "It partly follows people's pattern"),
-        ({"concordance": 0.19}, "faintly human-like", "It faintly follows"),
+        ({"concordance": 0.19}, "not like people", "does not change like people, and shows only a"),
+        ({"concordance": 0.04, "concordance_p": 0.02}, "not like people", "only weak evidence"),
+        ({"concordance": 0.2}, "partly human-like", "It partly follows"),
         ({"concordance": 0.6}, "human-like", "It closely follows"),
         ({"concordance_p": 0.02}, "partly human-like?", "weak evidence that it partly"),
         ({"lean_share": 0.7}, "partly human-like", "; 70% of its change is a shift in yea-saying"),
@@ -41,6 +43,7 @@ def test_the_first_finding_that_applies_is_given(figures, in_short, words):
     verdict = replace(SOUND, **figures).verdict(has_priors=True, coverage=None)
     assert verdict.in_short == in_short
     assert words in verdict.sentence
+    assert verdict.is_like_people == in_short.endswith("human-like")
 
 
 def test_a_small_run_says_what_it_is_and_is_not_blamed_for_its_lean():

@@ -42,7 +42,8 @@ def test_a_pilot_under_the_papers_protocol_leads_with_its_share_of_the_grid(copy
     ]
     shutil.copytree("results/d-short", "results/again")
     assert (
-        "is first of 2 runs under another protocol" in cli("leaderboard --format markdown").stdout
+        "first place of 2 runs under another protocol"
+        in cli("leaderboard --format markdown").stdout
     )
 
 

@@ -1,0 +1,97 @@
+"""What a leaderboard says of its runs: who is first, who is like people, and who is not ranked."""
+
+import html
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bfi_adapt
+from bfi_adapt.analysis.labels import PILOT, Label
+from bfi_adapt.analysis.leaderboard import Standings, group_runs, simulated_people
+from bfi_adapt.analysis.score import CallHistory, ScoredRun
+from bfi_adapt.analysis.verdict import Evidence
+from bfi_adapt.report.leaderboard import conclusion, group_note, leaderboard_content
+from tests.support import ROOT, cli, cli_json
+
+pytestmark = pytest.mark.slow
+
+EVIDENCE = Evidence(0.001, 0.4, 0.001, 0.1, 1, {"E": 2})
+
+
+def run(name, composite=0.3, labels=(), **figures):
+    verdict = replace(EVIDENCE, **figures).verdict(has_priors=True, coverage=None)
+    score = replace(
+        simulated_people(),
+        model=name,
+        bfi_adapt=composite,
+        verdict=verdict.sentence,
+        _verdict=verdict,
+        _labels=list(labels),
+    )
+    return ScoredRun(name, score, CallHistory())
+
+
+def conclusion_of(*runs):
+    return conclusion(group_runs(runs, "persona"))
+
+
+def test_no_run_is_singled_out_among_its_equals():
+    pilots = conclusion_of(*(run(f"model{n}", labels=[PILOT]) for n in range(8)))
+    assert "none of the 8 runs can be ranked" in pilots
+    assert "model0" not in pilots
+    tie = conclusion_of(run("a"), run("b"), run("c", 0.1))
+    assert tie.startswith("a and b share first place of 3 runs")
+    assert "though not beyond noise" in conclusion_of(run("a"), run("b", 0.29))
+
+
+def test_only_runs_whose_verdict_says_so_are_counted_as_like_people():
+    traces = [run("a", 0.5, concordance=0.04), run("b", 0.4, concordance=0.19)]
+    assert "none of them is found to follow" in conclusion_of(*traces)
+    mixed = conclusion_of(*traces, run("c"), run("d", concordance_p=0.03))
+    assert "2 of them follow people's pattern of change at least partly (1 on weak" in mixed
+
+
+@pytest.mark.parametrize("labels", [[], [PILOT]])
+def test_a_lone_run_is_described_by_its_own_verdict(labels):
+    lone = run("a", labels=labels, concordance_p=0.03)
+    assert conclusion_of(lone).endswith(lone.score.verdict)
+
+
+def test_any_label_that_forbids_a_rank_shows_its_reason():
+    unused = Label("model not called", can_be_ranked=False, reason="its agent made no call")
+    runs = [run("a", labels=[unused]), run("b", labels=[Label("odd", can_be_ranked=False)])]
+    [group] = groups = group_runs(runs, "persona")
+    assert not group.follows_the_paper
+    assert group_note(group) == (
+        "A run marked 'model not called' is not ranked, because its agent made no call. A run"
+        " marked 'odd' is not ranked."
+    )
+    records = leaderboard_content(Standings(groups, [], {}))["runs"]
+    assert [record["why_unranked"] for record in records] == ["its agent made no call", "odd"]
+
+
+def test_a_model_that_does_not_play_the_personas_is_not_ranked():
+    rng = np.random.default_rng(0)
+
+    async def careless(messages, **settings):
+        ratings = rng.integers(1, 6, 44)
+        return "\n".join(f"{n}. {rating}" for n, rating in enumerate(ratings, 1))
+
+    bfi_adapt.run(careless, out="results/careless")
+    [record] = cli_json("leaderboard")["runs"]
+    reason = "the model does not play the personas"
+    assert (record["coverage"], record["rank"], record["why_unranked"]) == (1, None, reason)
+    board = bfi_adapt.leaderboard()
+    for suffix in ("txt", "md", "tex", "html"):
+        board.save(f"board.{suffix}")
+        text = " ".join(html.unescape(Path(f"board.{suffix}").read_text("utf-8")).split())
+        assert f"is not ranked, because {reason}" in text
+        assert "A rank needs valid answers" not in text
+
+
+def test_a_stored_trace_of_peoples_pattern_is_not_called_human_like():
+    text = cli(f"leaderboard {ROOT}/results/smollm3-3b --format markdown").stdout
+    assert "| 0.050 | not like people |" in text
+    assert "human-like" not in text
