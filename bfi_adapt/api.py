@@ -138,12 +138,13 @@ def score(
     of description.
     """
     from bfi_adapt.benchmark.scoring import Scorer
-    from bfi_adapt.results import Score
+    from bfi_adapt.results import Score, inputs_of
 
     scorer = Scorer(priors, resample, study)
     loaded = scorer.load(run)
     scored = scorer.scored_run(loaded, loaded._name)
-    return Score(**vars(scored.score), _run=loaded, _scored=scored)
+    inputs = inputs_of([loaded], priors, study)
+    return Score(**vars(scored.score), _run=loaded, _scored=scored, _inputs=inputs)
 
 
 def compare(
@@ -154,12 +155,13 @@ def compare(
     resample: Literal["persona", "type"] = "persona",
     study: AnyPath | None = None,
 ) -> "Comparison":
-    """Compares two runs on the personas that both have. The keywords are those of `score`."""
+    """Compares two runs, paired if they share respondents. The keywords are those of `score`."""
     from bfi_adapt.benchmark.scoring import Scorer
-    from bfi_adapt.results import Comparison
+    from bfi_adapt.results import Comparison, inputs_of
 
     scorer = Scorer(priors, resample, study)
-    return Comparison(**vars(scorer.compare(scorer.load(first), scorer.load(second))))
+    runs = scorer.load(first), scorer.load(second)
+    return Comparison(**vars(scorer.compare(*runs)), _inputs=inputs_of(runs, priors, study))
 
 
 def leaderboard(
@@ -176,11 +178,12 @@ def leaderboard(
     """
     from bfi_adapt.benchmark.scoring import Scorer, find_runs, rank_runs
     from bfi_adapt.jpaf_experiments.records import FOLDERS
-    from bfi_adapt.results import Leaderboard
+    from bfi_adapt.results import Leaderboard, inputs_of
 
     scorer = Scorer(priors, resample, study)
     runs = find_runs(paths or ["results"], scorer, other_kinds=FOLDERS)
-    return Leaderboard._of(rank_runs(runs, scorer, published=published), runs)
+    standings = rank_runs(runs, scorer, published=published)
+    return Leaderboard._of(standings, runs, inputs_of(runs.values(), priors, study))
 
 
 def prepare_run(model: str | Chat, options: RunKeywords) -> Runner[Benchmark]:

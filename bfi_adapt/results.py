@@ -15,12 +15,12 @@ import pandas as pd
 from bfi_adapt.analysis import comparison, score
 from bfi_adapt.analysis.leaderboard import Entry, Group, Standings
 from bfi_adapt.benchmark.run import Run, load_run
-from bfi_adapt.benchmark.stored_run import refuse_overwriting
 from bfi_adapt.errors import InputError
 from bfi_adapt.report import leaderboard as board_report
 from bfi_adapt.report.comparison import comparison_document, comparison_records
 from bfi_adapt.report.document import Document, as_html_fragment
 from bfi_adapt.report.formats import FORMAT_OF_SUFFIX, as_bytes, in_format, write_result
+from bfi_adapt.report.overwriting import check_output, input_files
 from bfi_adapt.report.run_page import RunTexts, run_page
 from bfi_adapt.report.score import score_document, score_records
 from bfi_adapt.report.site import leaderboard_page, write_site
@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 class _Result(ABC):
     """What every result can do. `print` shows it as the terminal does, and a notebook as tables."""
 
+    # The files and folders that it was computed from.
+    _inputs: Sequence[Path]
+
     def save(self, path: str | PathLike[str]) -> None:
         """Writes it in the format of the extension: .html, .md, .tex, .csv, .json or .txt."""
         path = at_home(Path(path))
@@ -40,7 +43,7 @@ class _Result(ABC):
             raise InputError(
                 f"save: expected a name that ends in {', '.join(FORMAT_OF_SUFFIX)}; found {path}"
             )
-        refuse_overwriting(path, self._inputs(), "save")
+        check_output(path, "save", self._inputs)
         write_result(self._in_format(form), path, "save")
 
     def __str__(self) -> str:
@@ -56,10 +59,6 @@ class _Result(ABC):
     @abstractmethod
     def _in_format(self, form: str) -> str | Document: ...
 
-    @abstractmethod
-    def _inputs(self) -> Iterable[Path]:
-        """The files and folders that it was computed from."""
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score(score.Score, _Result):
@@ -70,6 +69,7 @@ class Score(score.Score, _Result):
 
     _run: Run
     _scored: score.ScoredRun
+    _inputs: Sequence[Path]
 
     def figures(self) -> "dict[str, Figure]":
         """The figures of this one run, by name, as matplotlib objects."""
@@ -87,25 +87,21 @@ class Score(score.Score, _Result):
         records = content["pairs"] if each_pair else score_records(self)
         return in_format(form, self._document(form, each_pair=each_pair), content, records)
 
-    def _inputs(self) -> Iterable[Path]:
-        return [self._run.path]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(comparison.Comparison, _Result):
     """Two runs compared, with the keys of `compare --format json` as attributes.
 
-    Each difference is the second run less the first, and `pairs` is a DataFrame.
+    Each difference is the second run minus the first, and `pairs` is a DataFrame.
     """
+
+    _inputs: Sequence[Path]
 
     def _document(self, form: str) -> Document:
         return comparison_document(self)
 
     def _in_format(self, form: str) -> str | Document:
         return in_format(form, self._document(form), self.to_dict(), comparison_records(self))
-
-    def _inputs(self) -> Iterable[Path]:
-        return [Path(side["run"]) for side in (self.first, self.second)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,13 +119,16 @@ class Leaderboard(_Result):
     problems: list[str]
     _standings: Standings
     _sources: Mapping[str, Path | Run]
+    _inputs: Sequence[Path]
 
     @classmethod
-    def _of(cls, standings: Standings, sources: Mapping[str, Path | Run]) -> "Leaderboard":
+    def _of(
+        cls, standings: Standings, sources: Mapping[str, Path | Run], inputs: Sequence[Path]
+    ) -> "Leaderboard":
         content = board_report.leaderboard_content(standings)
         content["runs"] = pd.DataFrame(content["runs"], columns=board_report.JSON_KEYS)
         content["runs"]["rank"] = content["runs"]["rank"].astype("Int64")
-        return cls(**content, _standings=standings, _sources=sources)
+        return cls(**content, _standings=standings, _sources=sources, _inputs=inputs)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON's content."""
@@ -154,13 +153,16 @@ class Leaderboard(_Result):
         columns = board_report.CSV_COLUMNS
         return in_format(form, self._document(form), self.to_dict(), records, columns)
 
-    def _inputs(self) -> Sequence[Path]:
-        return [each.path if isinstance(each, Run) else each for each in self._sources.values()]
-
     def _write_site(self, folder: Path) -> None:
         write_site(
             folder, self._standings, lambda run: _texts_of(load_run(self._sources[run.name]))
         )
+
+
+def inputs_of(runs: Iterable[Path | Run], priors: object, study: object) -> list[Path]:
+    """The files and folders that a result's `save` must leave alone."""
+    paths = [each._loaded_from / each.path if isinstance(each, Run) else each for each in runs]
+    return input_files(paths, priors, study)
 
 
 def _texts_of(run: Run) -> RunTexts:

@@ -1,6 +1,7 @@
 """Carries out a JPAF experiment, and shows its results: after the run, and for `score`."""
 
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,15 @@ from bfi_adapt.cli.exits import say
 from bfi_adapt.cli.output import emit
 from bfi_adapt.cli.run import estimates_document, nothing_asked
 from bfi_adapt.errors import InputError
-from bfi_adapt.jpaf.functions import TYPES
 from bfi_adapt.jpaf_experiments.align import AlignExperiment, AlignOptions
 from bfi_adapt.jpaf_experiments.evolve import EvolveExperiment, EvolveOptions
 from bfi_adapt.jpaf_experiments.experiment import JpafExperiment, JpafManifest
 from bfi_adapt.jpaf_experiments.records import EvolveFolder, JpafFolder
 from bfi_adapt.jpaf_experiments.report import JPAF_PAPER, result_document, result_records
 from bfi_adapt.jpaf_experiments.scores import JpafResult, score_alignment, score_evolution
+from bfi_adapt.report.figure_files import figure_paths
 from bfi_adapt.report.formats import in_format, writing
+from bfi_adapt.report.overwriting import check_generated
 from bfi_adapt.report.pages import document_page
 from bfi_adapt.runs.progress import describe_bill
 from bfi_adapt.runs.runner import Runner
@@ -48,16 +50,13 @@ def run_experiment(command: str, dry_run: bool, **flags: Any) -> None:
 def score_folder(
     folder: JpafFolder[Any], form: str, output: Path | None, figures: Path | None
 ) -> None:
-    if output and output.is_file() and folder.keeps(output):
-        raise InputError(f"--output: {output} belongs to the run; choose another")
     result = _score(folder)
     if figures:
         if not isinstance(folder, EvolveFolder):
             raise InputError("--figures: `jpaf align` has none; only `jpaf evolve` changes weights")
-        plots = {
-            name: [figures / f"weights-{name}.{suffix}" for suffix in ("pdf", "png")]
-            for name in TYPES
-        }
+        types = {case.start_type for case in folder.read_records().values()}
+        plots = {name: figure_paths(figures, [f"weights-{name}"]) for name in sorted(types)}
+        check_generated(chain(*plots.values()), "--figures")
         with writing("--figures", figures):
             _draw(folder, result, plots)
         say(f"Drew the weights in {figures}")
@@ -87,6 +86,7 @@ def _draw_stale_plots(folder: EvolveFolder, result: JpafResult, types: Collectio
         for name, plot in plots.items()
         if not plot.exists() or plot.stat().st_mtime_ns < changed
     }
+    check_generated(chain(*stale.values()), "--out")
     with writing("--out", figures):
         _draw(folder, result, stale)
     say(f"The weights are plotted in {figures}")

@@ -116,12 +116,12 @@ def score(
     """Score a run, without a call."""
     with reported():
         from bfi_adapt import api
-        from bfi_adapt.benchmark.stored_run import RunFolder, refuse_overwriting
+        from bfi_adapt.benchmark.stored_run import RunFolder
         from bfi_adapt.cli.output import chosen_format, emit
         from bfi_adapt.jpaf_experiments.records import FOLDERS
 
         form = chosen_format(given_form, output)
-        refuse_overwriting(output, [run])
+        _check_output(output, [run], priors, study)
         if (kind := RunFolder(run).kind([RunFolder.KIND, *FOLDERS])) in FOLDERS:
             from bfi_adapt.cli.jpaf_running import score_folder
 
@@ -147,10 +147,9 @@ def compare(
     """Compare two runs on the personas that both have."""
     with reported():
         from bfi_adapt import api
-        from bfi_adapt.benchmark.stored_run import refuse_overwriting
         from bfi_adapt.cli.output import chosen_format, emit
 
-        refuse_overwriting(output, [first, second])
+        _check_output(output, [first, second], priors, study)
         result = api.compare(first, second, priors=priors, resample=resample, study=study)
         emit(result._in_format(chosen_format(given_form, output)), output)
 
@@ -172,7 +171,6 @@ def leaderboard(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with reported():
         from bfi_adapt import api
-        from bfi_adapt.benchmark.stored_run import refuse_overwriting
         from bfi_adapt.cli.output import chosen_format, emit, holds
         from bfi_adapt.report.formats import writing
 
@@ -180,7 +178,7 @@ def leaderboard(
             raise InputError(
                 "--check needs the --output file to check, and takes no --figures or --site"
             )
-        refuse_overwriting(output, paths or ())
+        _check_output(output, paths or [], priors, study)
         board = api.leaderboard(
             *paths or (), published=not no_published, priors=priors, resample=resample, study=study
         )
@@ -204,19 +202,25 @@ def export(run: RunPath, study: RatingsStudy = None, output: Output = None) -> N
     """Write one CSV row per rating, raw and keyed, for R or pandas."""
     with reported():
         from bfi_adapt import api
-        from bfi_adapt.benchmark.stored_run import refuse_overwriting
         from bfi_adapt.cli.output import emit
         from bfi_adapt.report.document import as_csv
 
-        refuse_overwriting(output, [run])
+        _check_output(output, [run], None, study)
         tidy = api.load(run, study=study).tidy
         emit(as_csv(tidy.columns, tidy.to_numpy(object, na_value="")), output)
 
 
-def _save_figures(figures: "dict[str, Figure]", folder: Path) -> None:
-    from bfi_adapt.report.figures import write_figures
-    from bfi_adapt.report.formats import writing
+def _check_output(
+    output: Path | None, runs: list[Path], priors: str | None, study: Path | None
+) -> None:
+    from bfi_adapt.report.overwriting import check_output, input_files
 
-    with writing("--figures", folder):
-        write_figures(folder, figures)
+    if output:
+        check_output(output, "--output", input_files(runs, priors, study))
+
+
+def _save_figures(figures: "dict[str, Figure]", folder: Path) -> None:
+    from bfi_adapt.report.figure_files import save_figures
+
+    save_figures(folder, figures, "--figures")
     say(f"Drew {', '.join(figures)} in {folder}")

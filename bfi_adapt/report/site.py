@@ -10,6 +10,7 @@ from pathlib import Path
 from bfi_adapt.analysis.leaderboard import Group, Standings, simulated_people
 from bfi_adapt.analysis.score import ScoredRun
 from bfi_adapt.report.document import Table
+from bfi_adapt.report.figure_files import figure_paths, save_figures
 from bfi_adapt.report.formats import write_result
 from bfi_adapt.report.leaderboard import (
     PEOPLE_NOTE,
@@ -25,14 +26,12 @@ from bfi_adapt.report.leaderboard import (
     left_out_note,
 )
 from bfi_adapt.report.names import named_entries
+from bfi_adapt.report.overwriting import check_generated, is_replaceable
 from bfi_adapt.report.page_parts import Axis, RunDetails, direction_map
 from bfi_adapt.report.pages import render
 from bfi_adapt.report.run_page import PlaceInSite, RunTexts, run_page
 
 _LONGEST_FILE_STEM = 60
-# A run's page in a site has this near its top, with its own file's name.
-_SITE_MARK = '<meta name="bfi-adapt-site-page" content="{}">'
-_BYTES_BEFORE_THE_MARK = 1_000
 
 
 @dataclass(frozen=True)
@@ -70,18 +69,21 @@ def leaderboard_page(board: Standings, site: _SiteLinks | None = None) -> str:
 def write_site(folder: Path, board: Standings, texts_of: Callable[[ScoredRun], RunTexts]) -> None:
     """Writes `index.html`, a page for each run and `figures/` into the folder.
 
-    Of what is there already, it removes only its own pages of runs that are gone.
+    It replaces only its own earlier files, and removes only its own pages of runs that are gone.
+    If a name is taken by another file, it writes nothing.
     """
-    from bfi_adapt.report.figures import draw_figures, write_figures
+    from bfi_adapt.report.figures import draw_figures
 
-    folder.mkdir(parents=True, exist_ok=True)
     runs = [run for group in board.groups for run in group.runs]
     files = {run.name: _file_of(run.name) for run in runs}
+    figures = draw_figures(board.groups, published=bool(board.published))
+    pages = [folder / name for name in ("index.html", *files.values())]
+    check_generated([*pages, *figure_paths(folder / "figures", figures)], "--site")
+    folder.mkdir(parents=True, exist_ok=True)
     for run in runs:
         place = PlaceInSite(files[run.name], quotes_published=bool(board.published))
         write_result(run_page(run, texts_of(run), place), folder / place.file, "--site")
-    figures = draw_figures(board.groups, published=bool(board.published))
-    write_figures(folder / "figures", figures)
+    save_figures(folder / "figures", figures, "--site")
     titles = {name: figure.axes[0].get_title("left") for name, figure in figures.items()}
     page = leaderboard_page(board, _SiteLinks(files, titles))
     write_result(page, folder / "index.html", "--site")
@@ -99,11 +101,8 @@ def _file_of(run: str) -> str:
 
 def _remove_stale_pages(folder: Path, current: Collection[str]) -> None:
     for path in folder.glob("run-*.html"):
-        if path.name not in current and path.is_file():
-            with path.open("rb") as file:
-                top = file.read(_BYTES_BEFORE_THE_MARK).decode(errors="replace")
-            if _SITE_MARK.format(path.name) in top:
-                path.unlink()
+        if path.name not in current and path.is_file() and is_replaceable(path):
+            path.unlink()
 
 
 def _sections(groups: Sequence[Group]) -> Iterator[dict[str, object]]:

@@ -41,7 +41,7 @@ def test_score_writes_every_format_and_the_plots(stored_experiments):
         "weights-INTP.pdf",
         "weights-INTP.png",
     }
-    assert "belongs to the run" in refused("score align --output align/answers.csv")
+    assert "belongs to a run" in refused("score align --output align/answers.csv")
     assert "has none" in refused("score align --figures more")
     assert "takes only --format" in refused("score align --priors released")
 

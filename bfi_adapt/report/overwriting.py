@@ -1,0 +1,165 @@
+"""Which files a report may replace.
+
+A report replaces only an earlier report. The one exception is a file that the user names as the
+output, if it is no input, no part of a study, and in no run's folder.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+from bfi_adapt.errors import InputError
+from bfi_adapt.report.formats import writing
+from bfi_adapt.report.leaderboard import TITLE
+from bfi_adapt.study.fields import at_home
+from bfi_adapt.study.study import DEFAULT_STUDY, find_study
+from bfi_adapt.study.study_files import study_files
+
+# What a run of any kind keeps in its folder, or may add to it later.
+RUN_ENTRIES = (
+    *("manifest.json", "provenance.json", "provenance.damaged.json", "calls"),
+    *("ratings.csv", "decisions.csv", "reflections.jsonl", "trajectories.jsonl"),
+    *("answers.csv", "cases.jsonl"),
+)
+# Each figure has this in its metadata.
+FIGURE_CREATOR = "bfi-adapt report"
+
+_BYTES_AT_EACH_END = 65_536
+# Every report of text has one of these: a score's name, an experiment's, or a CSV's header.
+_IN_A_REPORT = re.compile(
+    rb'BFI-Adapt|bfi_adapt|JPAF|"kind": "jpaf-|^model,labels,|^event,trait,|,item,trait,raw,keyed'
+)
+_IN_A_LEADERBOARD_PAGE = (f"<title>{TITLE}</title>".encode(), b"<p>Made by bfi-adapt, ")
+# A run's page in a site has this, with its own file's name.
+_IN_A_SITE_PAGE = '<meta name="bfi-adapt-site-page" content="{}">'
+# The chunk of a PNG that says 200 dots per inch, which is 7,874 per metre.
+_OUR_RESOLUTION = b"pHYs" + (7874).to_bytes(4)
+
+
+def input_files(runs: Iterable[Path], priors: object = None, study: object = None) -> list[Path]:
+    """The absolute paths of the runs, priors and study files that a result is computed from."""
+    files = [*map(at_home, runs), *study_files(DEFAULT_STUDY)]
+    if isinstance(priors, str | PathLike):
+        files.append(at_home(os.fspath(priors)))
+    if study and isinstance(study, str | PathLike):
+        files += study_files(find_study(Path(study)))
+    return [path.absolute() for path in files]
+
+
+def check_output(output: Path | None, flag: str, inputs: Iterable[Path]) -> None:
+    """Refuses a file that the user named, if a report would destroy data there."""
+    if output is None:
+        return
+    with writing(flag, output):
+        # A link may lead into a run's folder, or out of one.
+        places = {Path(os.path.normpath(output.absolute())), Path(os.path.realpath(output))}
+        if any(_belongs_to_a_run(place) for place in places):
+            raise InputError(f"{flag}: {output} belongs to a run; choose another file")
+        if not output.is_file():
+            return
+        if any(_is_the_same_file(output, path) for path in _with_run_files(inputs)):
+            raise InputError(f"{flag}: {output} is one of the inputs; choose another file")
+        studies = (place.with_name(DEFAULT_STUDY.name) for place in places)
+        if any(_is_the_same_file(output, part) for each in studies for part in study_files(each)):
+            raise InputError(f"{flag}: {output} belongs to a study; choose another file")
+
+
+def check_generated(paths: Iterable[Path], flag: str) -> None:
+    """Refuses to write pages or figures under our own names, if one is taken by another's file."""
+    for path in paths:
+        with writing(flag, path):
+            if not is_replaceable(path):
+                raise InputError(
+                    f"{flag}: {path} is not a file that an earlier report left there, and would be"
+                    " overwritten; move it, or choose another folder"
+                )
+
+
+def is_replaceable(path: Path) -> bool:
+    """Whether nothing is at the path of a site's page or a figure, or only our earlier one."""
+    if not path.is_file():
+        return True
+    if path.suffix in (".png", ".pdf"):
+        return _is_our_figure(path)
+    content = _ends_of(path)
+    if path.name == "index.html":
+        return all(mark in content for mark in _IN_A_LEADERBOARD_PAGE)
+    return os.fsencode(_IN_A_SITE_PAGE.format(path.name)) in content
+
+
+def _is_our_figure(path: Path) -> bool:
+    """Our figures name their creator, except for JPAF's and those of the first release.
+
+    Those are a PDF of Matplotlib's without a date, and a PNG at our resolution beside it. In a
+    run's folder, the PNG stands alone.
+    """
+    content = _ends_of(path)
+    if FIGURE_CREATOR.encode() in content:
+        return True
+    if path.suffix == ".pdf":
+        return _is_an_unsigned_figure(content)
+    if b"Matplotlib" not in content or _OUR_RESOLUTION not in content:
+        return False
+    pdf = path.with_suffix(".pdf")
+    if pdf.is_file():
+        return _is_an_unsigned_figure(_ends_of(pdf))
+    return _is_a_run_folder(path.absolute().parent.parent)
+
+
+def _is_an_unsigned_figure(pdf: bytes) -> bool:
+    return b"/Creator (Matplotlib" in pdf and b"/CreationDate" not in pdf
+
+
+def _belongs_to_a_run(path: Path) -> bool:
+    """Whether it has the place of a run's own file, or is in a run's folder and is no report."""
+    for folder in path.parents[:2]:
+        if _is_a_run_folder(folder):
+            if path.relative_to(folder).parts[0].casefold() in RUN_ENTRIES:
+                return True
+            if path.is_file() and not _is_a_report(path):
+                return True
+    return False
+
+
+def _is_a_run_folder(folder: Path) -> bool:
+    """Other programs write a manifest.json too, so that alone is not enough."""
+    with suppress(OSError):
+        if any(folder.glob("calls/*T*-*.jsonl")):
+            return True
+        manifest, *others = (folder / name for name in RUN_ENTRIES)
+        return manifest.is_file() and any(other.exists() for other in others)
+    return False
+
+
+def _is_a_report(path: Path) -> bool:
+    """An empty file counts as one, since a shell or a script may have made it for the report."""
+    content = _ends_of(path)
+    is_data = path.suffix in (".jsonl", ".png", ".pdf", ".yaml")
+    return not content or (not is_data and bool(_IN_A_REPORT.search(content)))
+
+
+def _with_run_files(inputs: Iterable[Path]) -> Iterator[Path]:
+    """The inputs, and the files of those that are runs, which may be links to other folders."""
+    for path in inputs:
+        yield path
+        yield from (path / name for name in RUN_ENTRIES)
+        with suppress(OSError, ValueError):
+            yield from path.glob("calls/*")
+
+
+def _is_the_same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except (OSError, ValueError):
+        return False
+
+
+def _ends_of(path: Path) -> bytes:
+    """The start and the end of a file, or all of a short one."""
+    with path.open("rb") as file:
+        start = file.read(_BYTES_AT_EACH_END)
+        file.seek(max(len(start), path.stat().st_size - _BYTES_AT_EACH_END))
+        return start + file.read()
