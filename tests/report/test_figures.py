@@ -5,6 +5,7 @@ from pathlib import Path
 import matplotlib
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.image import imread
 from matplotlib.text import Text
 
 import bfi_adapt
@@ -57,7 +58,7 @@ def test_a_figure_saves_and_displays_whole_in_any_style(copy_runs):
         figure = bfi_adapt.score("results/c-pilot").figures()["ranking"]
         figure.savefig("saved.png")
         assert matplotlib.rcParams["font.size"] == 30
-    assert Path("saved.png").read_bytes() == Path("written/ranking.png").read_bytes()
+    assert (imread("saved.png") == imread("written/ranking.png")).all()
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
