@@ -1,6 +1,5 @@
 """Where the bundled data is, and how stored files are read and written safely."""
 
-import csv
 import errno
 import json
 import os
@@ -15,38 +14,12 @@ from pydantic import BaseModel, ValidationError
 from bfi_adapt.errors import BfiAdaptError, InputError
 from bfi_adapt.upgrades import NewerFormatError
 
-# What spreadsheets, R and pandas write in a cell without a value.
-BLANKS = frozenset(["", "NA", "N/A", "#N/A", "NAN", "NULL"])
-
 
 def bundled(relative_path: str) -> Path:
     """A file of `configs/`, `events/` or `personas/`, in a wheel or in a checkout."""
     package = Path(__file__).parent
     in_wheel = package / "_data"
     return (in_wheel if in_wheel.is_dir() else package.parent) / relative_path
-
-
-def csv_separator(header: str) -> str:
-    return max(",;\t|", key=header.count)
-
-
-def csv_cells(header: str) -> list[str]:
-    """The names in a line that may be a CSV file's header, whatever its separator."""
-    names = next(csv.reader([header], delimiter=csv_separator(header), skipinitialspace=True), [])
-    return [name.strip() for name in names]
-
-
-@contextmanager
-def reading_csv(path: Path, advice: str = "") -> Iterator[None]:
-    """Reports why a user's CSV file cannot be read. `advice` follows a fault of its syntax."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8") from None
-    except csv.Error as error:
-        raise InputError(f"{path}: this is not a CSV file ({error}){advice}") from None
 
 
 @contextmanager

@@ -7,12 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bfi_adapt.benchmark.checksums import Edits
+from bfi_adapt.benchmark.frame_origin import (
+    FrameOrigin,
+    record_origin,
+    recorded_origin,
+    refuse_lost_origin,
+)
 from bfi_adapt.benchmark.options import RunManifest
 from bfi_adapt.benchmark.protocol import CONDITIONS, condition_named, occasions_of
 from bfi_adapt.benchmark.stored_run import Reflection, RunFolder, ratings_layout
 from bfi_adapt.benchmark.transcript import Turn, logged_turns, missing_sheets, stored_turns
 from bfi_adapt.errors import InputError, one_of, warn
 from bfi_adapt.ratings import files
+from bfi_adapt.ratings.full_results import read_full_results
+from bfi_adapt.ratings.known_personas import refuse_unknown_personas
 from bfi_adapt.ratings.sheet import (
     COURSE,
     MissingSheet,
@@ -48,13 +56,15 @@ class Run:
     _sheets: list[Sheet] = field(repr=False)
     _study: Study = field(repr=False)
     _manifest: RunManifest | None = field(repr=False)
+    # For a DataFrame that was taken from a run: that run's manifest, which gives it its labels.
+    _taken_from: RunManifest | None = field(default=None, repr=False)
     _edits: Edits = field(default_factory=Edits, repr=False)
     # Other files are read later, when a notebook may have changed its directory.
     _loaded_from: Path = field(default_factory=Path.cwd, repr=False, compare=False)
 
     @cached_property
     def ratings(self) -> "pd.DataFrame":
-        """One row per sheet, with the columns of `ratings.csv`."""
+        """One row per sheet, with the columns of `ratings.csv`. It remembers the run's study."""
         import pandas as pd
 
         inventory, with_step = self._study.inventory, has_steps(self._sheets)
@@ -62,7 +72,10 @@ class Run:
             sheet.row(inventory, with_step=with_step) for sheet in self._sheets if not sheet.form
         ]
         table = pd.DataFrame(rows, columns=columns_of(inventory, with_step=with_step))
-        return _with_whole_numbers(table, [*item_columns(inventory), "attempts", "step"])
+        table = _with_whole_numbers(table, [*item_columns(inventory), "attempts", "step"])
+        manifest = self._manifest or self._taken_from
+        record_origin(table, FrameOrigin.of(self.model, self._study, manifest, self._sheets))
+        return table
 
     @cached_property
     def tidy(self) -> "pd.DataFrame":
@@ -149,36 +162,60 @@ def load_run(source: AnyRun, study: Study | None = None) -> Run:
     if isinstance(source, Run):
         return source
     if not isinstance(source, str | PathLike):
-        return _run_of_table(source, study or default_study())
+        return _run_of_frame(source, study)
     if not (path := at_home(Path(source))).exists():
         raise InputError(f"{path}: no such run folder or ratings file")
-    folder, manifest, edits = _folder_of(path), None, Edits()
+    folder = _folder_of(path)
     # A run's own ratings.csv keeps its study and its labels.
     if path.is_dir() or (path == folder.ratings and folder.keeps(path)):
         manifest = folder.read_manifest(RunManifest)
-        study = manifest.study
-        model: str | None = manifest.model.name
-        sheets, edits = folder.read_checked_sheets(study)
+        by_key, edits = folder.read_checked_sheets(manifest.study)
+        sheets = _in_order(by_key)
+        refuse_unknown_personas(sheets, manifest.study, path)
+        return Run(path, manifest.model.name, sheets, manifest.study, manifest, _edits=edits)
+    return _run_of_file(path, study or default_study())
+
+
+def _run_of_file(path: Path, study: Study) -> Run:
+    if path.suffix.lower() == ".json":
+        model, by_key = read_full_results(path, study.inventory)
     else:
-        study = study or default_study()
-        if path.suffix.lower() == ".json":
-            model, sheets = files.read_released(path, study.inventory)
-        else:
-            layout = ratings_layout(study.inventory, may_spell_out=True)
-            model, sheets = None, files.read_ratings(path, layout)
-    return Run(path, model, [sheets[key] for key in sorted(sheets)], study, manifest, edits)
+        layout = ratings_layout(study.inventory, may_spell_out=True)
+        model, by_key = None, files.import_ratings(path, layout)
+    sheets = _in_order(by_key)
+    _refuse_miskeyed(sheets, study, path)
+    return Run(path, model, sheets, study, None)
 
 
-def _run_of_table(table: "pd.DataFrame", study: Study) -> Run:
-    """Reads a table as the file that it would make, so that both follow the same rules."""
+def _run_of_frame(frame: "pd.DataFrame", given_study: Study | None) -> Run:
+    """Reads a DataFrame by the rules of a file. One from `Run.ratings` keeps its run's study."""
     import pandas as pd
 
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"expected a Run, a path or a DataFrame; found {type(table).__name__}")
-    text = table.to_csv(index=any(name not in (None, *table.columns) for name in table.index.names))
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"expected a Run, a path or a DataFrame; found {type(frame).__name__}")
+    origin = recorded_origin(frame)
+    study = given_study or (origin.study if origin else default_study())
     layout = ratings_layout(study.inventory, may_spell_out=True)
-    sheets = files.read_ratings_text(text, _IN_MEMORY, layout)
-    return Run(_IN_MEMORY, None, [sheets[key] for key in sorted(sheets)], study, None)
+    sheets = _in_order(files.import_frame(frame, _IN_MEMORY, layout))
+    if origin and origin.has_all(sheets):
+        study = origin.study  # as for the run itself, whose items keep their places
+    else:
+        if not origin and not given_study:
+            refuse_lost_origin(sheets)
+        _refuse_miskeyed(sheets, study, _IN_MEMORY)
+    if origin is None:
+        return Run(_IN_MEMORY, None, sheets, study, None)
+    return Run(_IN_MEMORY, origin.model, sheets, study, None, origin.manifest)
+
+
+def _refuse_miskeyed(sheets: list[Sheet], study: Study, source: Path) -> None:
+    from bfi_adapt.ratings.miskeyed import refuse_miskeyed  # running a model does without numpy
+
+    refuse_miskeyed(sheets, study.inventory, source)
+
+
+def _in_order(sheets: dict[SheetKey, Sheet]) -> list[Sheet]:
+    return [sheets[key] for key in sorted(sheets)]
 
 
 def _with_whole_numbers(table: "pd.DataFrame", columns: list[str]) -> "pd.DataFrame":

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.files import numbered_lines, parse, replacing
+from bfi_adapt.inputs.tables import is_missing, open_table_with
 from bfi_adapt.jpaf.functions import FUNCTIONS, TYPES
 from bfi_adapt.jpaf_experiments.material import DIMENSIONS
 from bfi_adapt.models.chat import ConversationKey
@@ -19,6 +20,7 @@ from bfi_adapt.statuses import Status
 from bfi_adapt.study.fields import matching
 
 CONDITIONS = ("baseline", "jpaf")
+_LARGEST_FILE = 500_000_000
 
 
 def _one_of(*names: str) -> AfterValidator:
@@ -154,14 +156,11 @@ class AlignFolder(JpafFolder[Answer]):
     FILES = ("answers.csv",)
 
     def _read(self) -> Iterator[tuple[str, Answer]]:
-        with self.records_file.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            reader = csv.DictReader(file)
-            try:
-                for row in reader:
-                    place = f"{self.records_file}, line {reader.line_num}"
-                    yield place, parse(json.dumps(row).encode(), Answer, place)
-            except csv.Error as error:
-                raise InputError(f"{self.records_file} is damaged: {error}") from None
+        with open_table_with(self.records_file, Answer.model_fields, _LARGEST_FILE) as table:
+            for number, cells in table.records():
+                place = f"{self.records_file}, line {number}"
+                values = {name: "" if is_missing(cell) else cell for name, cell in cells.items()}
+                yield place, parse(json.dumps(values).encode(), Answer, place)
 
     def _write(self, file: TextIO, records: list[Answer]) -> None:
         writer = csv.DictWriter(file, Answer.model_fields, lineterminator="\n")

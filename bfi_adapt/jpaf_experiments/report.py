@@ -1,10 +1,9 @@
 """The result of either experiment, for reading."""
 
-import csv
 from statistics import fmean
 from typing import Any
 
-from bfi_adapt.files import bundled
+from bfi_adapt.inputs.tables import bundled_records
 from bfi_adapt.jpaf_experiments.material import DIMENSIONS
 from bfi_adapt.jpaf_experiments.scores import AlignmentScore, EvolutionScore, JpafResult
 from bfi_adapt.report.document import Block, Document, Heading, Note, Table
@@ -217,8 +216,7 @@ def _published_evolution() -> Table:
 
 
 def _published_rows() -> list[dict[str, str]]:
-    with bundled("configs/jpaf/published.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+    return bundled_records("configs/jpaf/published.csv")
 
 
 def _beside_a_full_run(count: int, full_size: int) -> str:

@@ -1,47 +1,52 @@
-"""The files that hold sheets: `ratings.csv`, `decisions.csv` and `full_results.json`."""
+"""The tables that hold sheets: a run's `ratings.csv` and `decisions.csv`, and imported ratings."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from io import StringIO
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, TextIO
-
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    ValidationInfo,
-)
-from pydantic_core import PydanticKnownError
+from sys import intern
+from typing import TYPE_CHECKING, TextIO
 
 from bfi_adapt.errors import InputError, suggest
-from bfi_adapt.files import BLANKS, csv_cells, csv_separator, reading_csv
+from bfi_adapt.inputs.tables import (
+    BLANKS,
+    Table,
+    is_missing,
+    open_table,
+    open_table_with,
+    table_of_frame,
+)
 from bfi_adapt.ratings.sheet import (
     COURSE,
     SHEET_STATUSES,
     Sheet,
     SheetKey,
+    check_sheet_count,
     columns_of,
     has_steps,
     item_columns,
+    most_sheets,
     occasion,
+    status_of,
 )
 from bfi_adapt.study.courses import MOST_STEPS
 from bfi_adapt.study.inventory import Inventory
 from bfi_adapt.study.validation import FORMS, N_CHOICES, OPTIONS
 
-_LARGEST_FILE = 500_000_000
+if TYPE_CHECKING:
+    import pandas as pd
 
-_ITEM_COLUMN = re.compile(r"\bq\d+\b", re.IGNORECASE)
-_WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:[.,]0{0,2})?")
+_LARGEST_IMPORT = 200_000_000
+# A run's size is limited before it starts, so its own files only have to be of a possible size.
+_LARGEST_OWN_FILE = 500_000_000
+
+_ITEM_COLUMN = re.compile(r"q\d+")
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,9})(?:[.,]0{0,2}|(?:[.,]0*)?[eE]\+?0+)?")
 _SHARED_STATUSES = frozenset(["", "incomplete"])
 _NAMES_SHOWN = 6
 _OTHER_INVENTORY = "\nFor ratings of another inventory, name its study with --study."
@@ -68,6 +73,10 @@ class Layout:
         self.labels = _labels(inventory.scale) if may_spell_out else {}
 
     @property
+    def expected_header(self) -> str:
+        return f"a column for each item. {self.example}"
+
+    @property
     def example(self) -> str:
         top = self.inventory.highest
         return (
@@ -92,18 +101,6 @@ class _CellError(Exception):
     """A cell is wrong. The arguments are its column and the problem."""
 
 
-@dataclass(frozen=True)
-class _Table:
-    """An open file. `header` is as it was typed, and `rows` gives each row with its number."""
-
-    header: list[str]
-    rows: Iterator[tuple[int, list[str]]]
-
-    @property
-    def columns(self) -> list[str]:
-        return [name.lower() for name in self.header]
-
-
 def write_ratings(
     file: TextIO, sheets: Iterable[Sheet], layout: Layout, added: AddedColumns
 ) -> None:
@@ -118,60 +115,71 @@ def write_ratings(
     writer.writerows([*s.row(inventory, with_step=with_step), *added.of(s.key)] for s in in_order)
 
 
-def _check_size(path: Path) -> None:
-    if path.stat().st_size > _LARGEST_FILE:
-        raise InputError(f"{path} is over the limit of {_LARGEST_FILE:,} bytes")
-
-
 def read_ratings(path: Path, layout: Layout) -> dict[SheetKey, Sheet]:
-    """The sheets of a ratings file, also as a spreadsheet or R has saved it."""
-    with _opened(path, layout) as table:
-        return {sheet.key: sheet for sheet, _ in _read_rows(path, table, layout)}
+    """The sheets of a run's own ratings file, also as a spreadsheet or R has saved it."""
+    with _open_ratings(path, layout, _LARGEST_OWN_FILE) as table:
+        return {sheet.key: sheet for sheet, _ in _read_rows(table, layout)}
 
 
-def read_ratings_text(text: str, source: Path, layout: Layout) -> dict[SheetKey, Sheet]:
-    """As `read_ratings`, of a table that is in memory. Messages call it `source`."""
-    with _opened(source, layout, text) as table:
-        return {sheet.key: sheet for sheet, _ in _read_rows(source, table, layout)}
+def import_ratings(path: Path, layout: Layout) -> dict[SheetKey, Sheet]:
+    """The sheets of a ratings file from anywhere, if they are few enough to be scored."""
+    most = most_sheets(layout.inventory)
+    # Counting the rows of a large file first is several times quicker than reading its sheets.
+    if path.is_file() and path.stat().st_size > most * len(layout.items):
+        with _open_ratings(path, layout, _LARGEST_IMPORT) as table:
+            _check_header(table, layout)
+            check_sheet_count(sum(1 for _ in islice(table.rows, most + 1)), layout.inventory, path)
+    with _open_ratings(path, layout, _LARGEST_IMPORT) as table:
+        return _imported_sheets(table, layout)
+
+
+def import_frame(frame: "pd.DataFrame", source: Path, layout: Layout) -> dict[SheetKey, Sheet]:
+    """The sheets of a DataFrame, by the rules of a file. Messages call it `source`."""
+    check_sheet_count(len(frame), layout.inventory, source)
+    table = table_of_frame(frame, source, _is_header, layout.expected_header)
+    return _imported_sheets(table, layout)
 
 
 def added_to_ratings(path: Path, layout: Layout) -> AddedColumns:
     if not path.exists():
         return AddedColumns()
-    with _opened(path, layout) as table:
+    with _open_ratings(path, layout, _LARGEST_OWN_FILE) as table:
+        _check_header(table, layout)
         added = [i for i, name in enumerate(table.columns) if name and name not in layout.columns]
-        rows = list(_read_rows(path, table, layout)) if added else []
-        if has_steps(sheet for sheet, _ in rows):
-            added.remove(table.columns.index("step"))
+        rows = _read_rows(table, layout) if added else ()
         cells = {sheet.key: [row[i] for i in added] for sheet, row in rows}
-    return AddedColumns([table.header[i] for i in added], cells)
+    names = [table.header[i] for i in added]
+    if any(key.condition == COURSE for key in cells):  # then the column step is the run's own
+        position = added.index(table.columns.index("step"))
+        for row in (names, *cells.values()):
+            del row[position]
+    return AddedColumns(names, cells)
 
 
-@contextmanager
-def _opened(path: Path, layout: Layout, text: str = "") -> Iterator[_Table]:
-    with reading_csv(path):
-        if not text:
-            _check_size(path)
-        with StringIO(text) if text else path.open(encoding="utf-8-sig", newline="") as file:
-            header_line, separator, header = _find_header(path, file, layout)
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-            yield _Table(header, ((header_line + reader.line_num, row) for row in reader))
+def _open_ratings(path: Path, layout: Layout, most_bytes: int) -> AbstractContextManager[Table]:
+    return open_table(path, _is_header, layout.expected_header, most_bytes)
 
 
-def _find_header(path: Path, lines: Iterable[str], layout: Layout) -> tuple[int, str, list[str]]:
-    """Consumes `lines` up to the header; returns its number, its separator and its names."""
-    for number, line in enumerate(lines, 1):
-        if len(_ITEM_COLUMN.findall(line)) > 2:  # a title may mention "q1 to q10"
-            header = csv_cells(line)
-            if problem := _problem_with([name.lower() for name in header], layout):
-                raise InputError(f"{path}, row {number}: {problem}")
-            return number, csv_separator(line), header
-    raise InputError(f"{path}: expected a header with a column for each item. {layout.example}")
+def _is_header(names: list[str]) -> bool:
+    n_items = sum(1 for name in names if _ITEM_COLUMN.fullmatch(name))
+    return n_items > 2  # a title may mention "q1, q2"
+
+
+def _imported_sheets(table: Table, layout: Layout) -> dict[SheetKey, Sheet]:
+    sheets = {}
+    for sheet, _ in _read_rows(table, layout):
+        sheets[sheet.key] = sheet
+        check_sheet_count(len(sheets), layout.inventory, table.source)
+    return sheets
+
+
+def _check_header(table: Table, layout: Layout) -> None:
+    table.refuse_doubled(layout.columns)
+    if problem := _problem_with(table.columns, layout):
+        raise InputError(f"{table.source}, row {table.header_row}: {problem}")
 
 
 def _problem_with(columns: list[str], layout: Layout) -> str | None:
-    if doubled := [column for column in layout.columns if columns.count(column) > 1]:
-        return f"{_naming(doubled)} there twice"
     required = ["persona", "event", "condition", *layout.items]
     if missing := [column for column in required if column not in columns]:
         return f"{_naming(missing)} missing. {layout.example}{_OTHER_INVENTORY}"
@@ -192,32 +200,39 @@ def _naming(columns: list[str]) -> str:
     return f"the columns {', '.join(columns[:-1])} and {columns[-1]} are".replace("... and", "...")
 
 
-def _read_rows(path: Path, table: _Table, layout: Layout) -> Iterator[tuple[Sheet, list[str]]]:
-    """Each row's sheet, with the row's cells."""
-    columns, first_seen = table.columns, dict[SheetKey, int]()
+def _read_rows(table: Table, layout: Layout) -> Iterator[tuple[Sheet, list[str]]]:
+    """Each row's sheet of ratings, with the row's cells."""
+    _check_header(table, layout)
     has_our_status = None
-    for number, row in table.rows:
-        cells = list(map(str.strip, row))
-        if all(cell.upper() in BLANKS for cell in cells):
-            continue
-        # A lost or extra cell would shift every rating after it.
-        if any(cells[len(columns) :]) or any(columns[len(cells) :]):
-            raise InputError(
-                f"{path}, row {number}: {len(cells)} cells, but the header has {len(columns)}"
-            )
-        named = dict(zip(columns, cells, strict=False))
+
+    def read(cells: dict[str, str]) -> Sheet:
+        nonlocal has_our_status
         # Survey tools write a Status column of their own. Its first telling value decides.
-        status = _unless_blank(named, "status").lower()
+        status = _unless_blank(cells, "status").lower()
         if has_our_status is None and status not in _SHARED_STATUSES:
             ours = set(SHEET_STATUSES) - _SHARED_STATUSES
             has_our_status = bool(get_close_matches(status, ours, cutoff=0.8))
         if has_our_status is False:
-            del named["status"]
+            del cells["status"]
+        return _read_sheet(cells, layout)
+
+    return _sheets_of_rows(table, read)
+
+
+def _sheets_of_rows(
+    table: Table, read: Callable[[dict[str, str]], Sheet], fault: str = ","
+) -> Iterator[tuple[Sheet, list[str]]]:
+    """The sheet that `read` makes of each row, with the row's cells. No sheet may come twice.
+
+    In the message about a wrong cell, `fault` stands between its row and its column.
+    """
+    path, columns, first_seen = table.source, table.columns, dict[SheetKey, int]()
+    for number, cells in table.rows:
         try:
-            sheet = _read_sheet(named, layout)
+            sheet = read(dict(zip(columns, cells, strict=False)))
         except _CellError as error:
             column, problem = error.args
-            raise InputError(f"{path}, row {number}, column {column}: {problem}") from None
+            raise InputError(f"{path}, row {number}{fault} column {column}: {problem}") from None
         if first_seen.setdefault(sheet.key, number) != number:
             raise InputError(
                 f"{path}, row {number}: the same persona, event, condition and repeat as row"
@@ -248,15 +263,16 @@ def _read_sheet(cells: dict[str, str], layout: Layout) -> Sheet:
     if _unless_blank(cells, "status"):
         status = _choice(cells, "status", SHEET_STATUSES)
     else:
-        status = _status_of(given, layout.inventory, if_partial="incomplete")
+        status = status_of(given, layout.inventory, if_partial="incomplete")
     if status == "ok" and not all(ratings):
         raise _CellError(layout.items[ratings.index(None)], "the status is ok, but this is empty")
 
+    # Interned, so that all sheets share one copy of each name.
     return Sheet(
-        key=SheetKey(persona, event, condition, _count(cells, "repeat") or 1),
-        gender=_unless_blank(cells, "gender"),
-        region=_unless_blank(cells, "region"),
-        type=_unless_blank(cells, "type"),
+        key=SheetKey(intern(persona), intern(event), condition, _count(cells, "repeat") or 1),
+        gender=_level(cells, "gender"),
+        region=_level(cells, "region"),
+        type=_level(cells, "type"),
         status=status,
         ratings=given if status == "ok" else None,
         attempts=_count(cells, "attempts"),
@@ -268,6 +284,7 @@ def _labels(scale: Sequence[str]) -> dict[tuple[str, ...], int]:
     spellings = [
         (_words(text), rating)
         for rating, label in enumerate(scale, 1)
+        if label
         for text in (label, f"{rating} {label}")
     ]
     counts = Counter(words for words, _ in spellings)
@@ -284,11 +301,16 @@ def _unless_blank(cells: dict[str, str], column: str) -> str:
     return "" if cell.upper() in BLANKS else cell
 
 
+def _level(cells: dict[str, str], column: str) -> str:
+    cell = cells.get(column, "")
+    return "" if is_missing(cell) else intern(cell)
+
+
 def _choice(cells: dict[str, str], column: str, choices: Collection[str]) -> str:
     word = cells.get(column, "").lower()
     if word not in choices:
         raise _CellError(column, f"found {word!r}; {suggest(word, choices)}")
-    return word
+    return intern(word)
 
 
 def _rating(cells: dict[str, str], column: str, layout: Layout) -> int | None:
@@ -327,141 +349,42 @@ def write_decisions(file: TextIO, sheets: Iterable[Sheet], added: AddedColumns) 
 
 
 def added_to_decisions(path: Path) -> AddedColumns:
-    if not path.exists() or not read_decisions(path):
+    if not path.exists():
         return AddedColumns()
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.DictReader(file, restval="")
-        names = [name for name in reader.fieldnames or () if name and name not in _DECISION_COLUMNS]
-        rows = [row for row in reader if any(row.values())]
-    return AddedColumns(
-        names, {_read_decisions_row(row).key: [row[n] for n in names] for row in rows}
-    )
+    with open_table_with(path, _DECISION_COLUMNS, _LARGEST_OWN_FILE) as table:
+        added = [
+            i for i, name in enumerate(table.columns) if name and name not in _DECISION_COLUMNS
+        ]
+        cells = {sheet.key: [row[i] for i in added] for sheet, row in _read_decision_rows(table)}
+    return AddedColumns([table.header[i] for i in added], cells)
 
 
 def read_decisions(path: Path) -> dict[SheetKey, Sheet]:
-    _check_size(path)
-    sheets: dict[SheetKey, Sheet] = {}
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.DictReader(file)
-        try:
-            for row in filter(lambda row: any(row.values()), reader):
-                sheet = _read_decisions_row(row)
-                if sheets.setdefault(sheet.key, sheet) is not sheet:
-                    raise ValueError
-        except (LookupError, ValueError, TypeError, csv.Error):
-            raise InputError(
-                f"{path}, row {reader.line_num} is damaged or repeated; expected comma-separated"
-                f" {', '.join(_DECISION_COLUMNS)}"
-            ) from None
-    return sheets
+    """The sheets of a run's `decisions.csv`, also as a spreadsheet or R has saved it."""
+    with open_table_with(path, _DECISION_COLUMNS, _LARGEST_OWN_FILE) as table:
+        return {sheet.key: sheet for sheet, _ in _read_decision_rows(table)}
 
 
-def _read_decisions_row(row: dict[str, str]) -> Sheet:
-    if row["form"] not in FORMS or row["status"] not in SHEET_STATUSES:
-        raise ValueError
-    is_ok = row["status"] == "ok"
-    positions = (
-        tuple(OPTIONS.index(row[column]) + 1 for column in _CHOICE_COLUMNS) if is_ok else None
-    )
-    key = SheetKey(row["persona"], row["event"], "decisions", int(row["repeat"]))
-    return Sheet(key, "", "", "", row["status"], positions, int(row["attempts"]), row["form"])
+def _read_decision_rows(table: Table) -> Iterator[tuple[Sheet, list[str]]]:
+    return _sheets_of_rows(table, _read_choices, fault=" is damaged in")
 
 
-class _ReleasedPart(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+def _read_choices(cells: dict[str, str]) -> Sheet:
+    status = _choice(cells, "status", SHEET_STATUSES)
+    form = _letter(cells, "form", FORMS)
+    positions = None
+    if status == "ok":
+        letters = [_letter(cells, column, OPTIONS) for column in _CHOICE_COLUMNS]
+        positions = tuple(OPTIONS.index(letter) + 1 for letter in letters)
+    # R writes NA for no event. Other such words stay, since an event may be called "null".
+    event = "" if cells["event"] == "NA" else cells["event"]
+    key = SheetKey(cells["persona"], event, "decisions", _count(cells, "repeat") or 1)
+    attempts = _number(cells, "attempts", range(10**9), "a whole number")
+    return Sheet(key, "", "", "", status, positions, attempts, form)
 
 
-def _no_truth_value(value: object) -> object:
-    return str(value) if isinstance(value, bool) else value
-
-
-def _at_most(limit: str) -> AfterValidator:
-    """Checks a number against an attribute of the inventory that is the validation's context."""
-
-    def check(number: int, info: ValidationInfo) -> int:
-        if number > (most := getattr(info.context, limit)):
-            raise PydanticKnownError("less_than_equal", {"le": most})
-        return number
-
-    return AfterValidator(check)
-
-
-_Rating = Annotated[int, Field(ge=1), BeforeValidator(_no_truth_value), _at_most("highest")]
-
-
-class _Answers(_ReleasedPart):
-    item_scores: dict[Annotated[int, Field(ge=1), _at_most("size")], _Rating | None] | None = None
-
-
-class _Persona(_ReleasedPart):
-    gender: str | None = None
-    continent: str | None = None
-    personality_id: str | None = None
-
-
-class _Result(_ReleasedPart):
-    persona_id: str
-    persona: _Persona = _Persona()
-    event: str = Field(min_length=1)
-    baseline: _Answers | None = None
-    post_event: _Answers | None = None
-
-
-class _Config(_ReleasedPart):
-    model: str | None = None
-
-
-class _ReleasedFile(_ReleasedPart):
-    config: _Config = _Config()
-    results: list[_Result]
-
-
-def read_released(path: Path, inventory: Inventory) -> tuple[str | None, dict[SheetKey, Sheet]]:
-    """The model's name and the sheets of a `full_results.json`, as the paper's scripts write it.
-
-    A sheet that lacks an item is missing.
-    """
-    _check_size(path)
-    try:
-        file = _ReleasedFile.model_validate_json(path.read_text("utf-8-sig"), context=inventory)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
-    except ValidationError as error:
-        details = error.errors()[0]
-        place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in details["loc"])
-        raise InputError(
-            f"{path}: {place.lstrip('.') or 'expected a full_results.json'}: {details['msg']}"
-        ) from None
-
-    sheets: dict[SheetKey, Sheet] = {}
-    for position, result in enumerate(file.results):
-        place = f"{path}: results[{position}]"
-        after = _released_sheet(result, result.event, inventory)
-        if sheets.setdefault(after.key, after) is not after:
-            raise InputError(f"{place}: {result.persona_id} and {result.event} are there twice")
-        # The file repeats a persona's baseline beside each of its events.
-        baseline = _released_sheet(result, "", inventory)
-        earlier = sheets.setdefault(baseline.key, baseline)
-        if not earlier.ratings:
-            sheets[baseline.key] = baseline
-        elif baseline.ratings and baseline.ratings != earlier.ratings:
-            raise InputError(f"{place}: {result.persona_id} has two different baselines")
-    return file.config.model, sheets
-
-
-def _status_of(given: tuple[int, ...], inventory: Inventory, *, if_partial: str) -> str:
-    """The status of an imported sheet that states none, from the ratings that it has."""
-    if not given:
-        return "empty"
-    return "ok" if len(given) == inventory.size else if_partial
-
-
-def _released_sheet(result: _Result, event: str, inventory: Inventory) -> Sheet:
-    key = SheetKey(result.persona_id, event, "main" if event else "baseline")
-    answers = result.post_event if event else result.baseline
-    scores = (answers.item_scores if answers else None) or {}
-    given = tuple(filter(None, map(scores.get, inventory.items)))
-    status, who = _status_of(given, inventory, if_partial="unreadable"), result.persona
-    ratings = given if status == "ok" else None
-    gender, region, kind = (fact or "" for fact in (who.gender, who.continent, who.personality_id))
-    return Sheet(key, gender, region, kind, status, ratings, None)
+def _letter(cells: dict[str, str], column: str, letters: Sequence[str]) -> str:
+    letter = cells[column].upper()
+    if letter not in tuple(letters):
+        raise _CellError(column, f"expected one of {', '.join(letters)}; found {cells[column]!r}")
+    return letter

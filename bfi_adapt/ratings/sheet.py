@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from bfi_adapt.errors import InputError
 from bfi_adapt.statuses import STATUSES
 from bfi_adapt.study.inventory import Inventory
 
@@ -89,6 +91,26 @@ class MissingSheet(NamedTuple):
     status: str
     reason: str
     reply: str | None
+
+
+def most_sheets(inventory: Inventory) -> int:
+    """How many sheets of this inventory are within both `MOST_SHEETS` and `MOST_RATINGS`."""
+    return min(MOST_SHEETS, MOST_RATINGS // inventory.size)
+
+
+def check_sheet_count(count: int, inventory: Inventory, source: Path) -> None:
+    if count > most_sheets(inventory):
+        raise InputError(
+            f"{source} is over the limit of {most_sheets(inventory):,} sheets of {inventory.size}"
+            " items. Score fewer people or events at a time"
+        )
+
+
+def status_of(given: tuple[int, ...], inventory: Inventory, *, if_partial: str) -> str:
+    """The status of an imported sheet that states none, from the ratings that it has."""
+    if not given:
+        return "empty"
+    return "ok" if len(given) == inventory.size else if_partial
 
 
 def item_columns(inventory: Inventory) -> list[str]:

@@ -1,15 +1,14 @@
 """Personas from a CSV file, one to a row, as a spreadsheet saves it."""
 
-import csv
 import re
 from collections.abc import Collection, Iterator, Mapping
-from io import StringIO
+from itertools import islice
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from bfi_adapt.errors import InputError
-from bfi_adapt.files import BLANKS, csv_cells, csv_separator, reading_csv
+from bfi_adapt.inputs.tables import is_missing, open_table_with
 from bfi_adapt.study.fields import CellText, Section, filled
 from bfi_adapt.study.personas import MOST_PERSONAS, Persona, PersonaType
 
@@ -17,6 +16,7 @@ _REQUIRED = ("persona", "description")
 # These become cells of ratings.csv.
 _FACTORS = ("gender", "region", "type")
 _CELL_TEXT = TypeAdapter(CellText)
+_FORMULA_ERROR = re.compile(r"#(DIV/0!|NAME\?|NUM!|REF!|VALUE!)")
 _PILOT_SIZE = 10
 # The table is stored in a run's manifest, which has a limit of its own.
 _LARGEST_FILE = 8_000_000
@@ -64,15 +64,19 @@ class PersonaTable(Section):
 
 def read_persona_table(path: Path, known_types: Mapping[str, PersonaType]) -> PersonaTable:
     """Reads the file. A type that is among the `known_types` keeps its trait and level."""
-    with reading_csv(path, "; check its quotes"):
-        if path.stat().st_size > _LARGEST_FILE:
-            raise InputError(f"{path} is over the limit of {_LARGEST_FILE:,} bytes")
-        columns, rows = _header_and_rows(path, path.read_bytes().decode("utf-8-sig"))
+    with open_table_with(path, _REQUIRED, _LARGEST_FILE) as table:
+        columns = list(filter(None, table.columns))
+        table.refuse_doubled(columns)
+        rows = dict(islice(table.records(), MOST_PERSONAS + 1))
     if not 0 < len(rows) <= MOST_PERSONAS:
-        raise InputError(f"{path}: expected 1 to {MOST_PERSONAS:,} personas; found {len(rows):,}")
+        found = "more" if rows else "0"
+        raise InputError(f"{path}: expected 1 to {MOST_PERSONAS:,} personas; found {found}")
 
     row_of: dict[str, int] = {}
     for number, cells in rows.items():
+        for factor in _FACTORS:
+            if factor in cells and is_missing(cells[factor]):
+                cells[factor] = ""
         _check(cells, f"{path}, row {number}")
         if (first := row_of.setdefault(cells["persona"].casefold(), number)) != number:
             raise InputError(f"{path}, row {number}: {cells['persona']} is in row {first} too")
@@ -90,55 +94,32 @@ def read_persona_table(path: Path, known_types: Mapping[str, PersonaType]) -> Pe
 
 
 def refuse_empty_cells(path: Path, table: PersonaTable, placeholders: Collection[str]) -> None:
-    """Refuses a persona whose system prompt would have a gap."""
+    """Refuses a persona whose system prompt would have a gap, or a mark such as NA in its place."""
     for row in table.rows:
-        cells = dict(zip(table.columns, row, strict=True))
-        if empty := [name for name in placeholders if not cells[name]]:
-            raise InputError(
-                f"{path}, persona {cells['persona']}, column {empty[0]}: this is empty, but the"
-                f" system prompt uses {{{empty[0]}}}"
-            )
+        for column, cell in zip(table.columns, row, strict=True):
+            if column in placeholders and _has_no_value(cell):
+                found = f"{cell} marks a missing value" if cell else "this is empty or NA"
+                raise InputError(
+                    f"{path}, persona {row[table.columns.index('persona')]}, column {column}:"
+                    f" {found}, but the system prompt uses {{{column}}}. Fill it in, and write out"
+                    " a real value such as North America"
+                )
 
 
-def _header_and_rows(path: Path, text: str) -> tuple[list[str], dict[int, dict[str, str]]]:
-    """The named columns, and the cells of each row by the row's number."""
-    lines = StringIO(text, newline="")
-    for header_row, line in enumerate(lines, 1):  # noqa: B007 - the rows are numbered on from it
-        header = [name.lower() for name in csv_cells(line)]
-        if set(_REQUIRED) <= set(header):
-            break
-    else:
-        raise InputError(f"{path}: expected a header with the columns {' and '.join(_REQUIRED)}")
-    columns = list(filter(None, header))
-    if doubled := [name for name in columns if columns.count(name) > 1]:
-        raise InputError(f"{path}, row {header_row}: the column {doubled[0]} is there twice")
-
-    rows = {}
-    # Strict, or a quote without a partner would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=csv_separator(line), skipinitialspace=True, strict=True)
-    for number, row in enumerate(reader, header_row + 1):
-        cells = [re.sub(r"\r\n?", "\n", cell.strip()) for cell in row]
-        if not any(cells):
-            continue
-        if any(cells[len(header) :]) or any(header[len(cells) :]):
-            raise InputError(
-                f"{path}, row {number}: {len(cells)} cells, but the header has {len(header)};"
-                " a text that holds the separator needs quotes around it"
-            )
-        rows[number] = {name: cell for name, cell in zip(header, cells, strict=False) if name}
-    return columns, rows
+def _has_no_value(cell: str) -> bool:
+    return is_missing(cell) or bool(_FORMULA_ERROR.fullmatch(cell))
 
 
 def _check(cells: dict[str, str], place: str) -> None:
     for column in _REQUIRED:
         if not cells[column]:
             raise InputError(f"{place}, column {column}: expected text; found nothing")
+    if is_missing(cells["persona"]):
+        raise InputError(
+            f"{place}, column persona: {cells['persona']} would read as missing; write the name"
+            " out, or choose another id"
+        )
     for column in filter(cells.get, ("persona", *_FACTORS)):
-        if cells[column].upper() in BLANKS:
-            raise InputError(
-                f"{place}, column {column}: {cells[column]} would read as missing; leave the cell"
-                " empty, or write the name out"
-            )
         try:
             _CELL_TEXT.validate_python(cells[column])
         except ValidationError as error:

@@ -79,3 +79,10 @@ def test_load_names_the_kind(stored_experiments):
 def test_damage_is_named(stored_experiments, path, old, new, message):
     edit(path, old, new)
     assert message in refused(f"score {Path(path).parent}")
+
+
+def test_answers_that_a_spreadsheet_saved_again(stored_experiments):
+    clean = cli_json("score align")
+    text = Path("align/answers.csv").read_text().replace(",,", ",NA,").replace(",", ";")
+    Path("align/answers.csv").write_text(f"{text};;;\n", "utf-8-sig", newline="\r\n")
+    assert cli_json("score align") == clean

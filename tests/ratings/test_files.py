@@ -1,12 +1,15 @@
 """Ratings files as spreadsheets and survey tools save them."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import bfi_adapt
+from bfi_adapt.benchmark.stored_run import ratings_layout
+from bfi_adapt.ratings.files import import_ratings, read_decisions
 from tests.support import DATA, GRID, cli_json, edit, refused
 
 LINES = (DATA / "grid.csv").read_text().splitlines()
@@ -22,6 +25,7 @@ FORMS = {
     "empty_rows": lambda text: text.replace("\n", "\n\n,,,,\n"),
     "columns_reordered": lambda text: re.sub(r".+", lambda row: ",".join(row[0].split(",")[::-1]), text),
     "floats": lambda text: re.sub(r",(\d)\b", r",\1.0", text),
+    "exponents": lambda text: re.sub(r",(\d)\b", r",\1.000e+00", text),
     "decimal_commas": lambda text: re.sub(r";(\d)\b", r";\1,0", text.replace(",", ";")),
     "r": lambda text: re.sub(r"(?m)^(?=.)", '"",', re.sub(r"(?m),(?=,|$)", ",NA", re.sub(r"([A-Za-z]\w*)", r'"\1"', text))),
 }  # fmt: skip
@@ -124,3 +128,19 @@ def test_the_scales_labels_stand_for_their_ratings(study, own_study):
     assert "or one of the scale's labels; found 'Eher ja'" in refused("score own.csv")
     edit("mine/bfi44.yaml", "Agree a little", "Eher ja")
     assert cli_json("score own.csv --study mine") == cli_json("score clean.csv")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_runs_decisions_as_they_were_saved_again(form):
+    path = shutil.copyfile(DATA / "suite-1/decisions.csv", Path("decisions.csv"))
+    clean = read_decisions(path)
+    assert len(clean) == 8
+    path.write_bytes(FORMS[form](path.read_text()).encode())
+    assert read_decisions(path) == clean
+
+
+def test_a_point_without_a_label_is_given_by_its_number(study):
+    scale = ("Never", "", "", "", "Always")
+    layout = ratings_layout(study.inventory.model_copy(update={"scale": scale}), may_spell_out=True)
+    path = saved(CLEAN.replace("ok,5,2,3", "ok,always,2,3", 1))
+    assert next(iter(import_ratings(path, layout).values())).ratings[:3] == (5, 2, 3)

@@ -1,12 +1,14 @@
 """Personas from a CSV file."""
 
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+import bfi_adapt
 from bfi_adapt.study.study import load_study
-from tests.support import cli, cli_json, dry_run, edit, refused, rows
+from tests.support import DATA, cli, cli_json, dry_run, edit, refused, rows
 
 CLEAN = 'persona,description,age\nanna,"Calm, curious.",34\nben,Loud.,61\n'
 
@@ -106,3 +108,40 @@ def test_the_papers_personas_as_a_table_are_the_papers_protocol(own_study, study
     )
     cli("run --model sim/priors --study mine --pilot --events marriage --agent jpaf --out run")
     assert min(cli_json("score run")["persona_gap"].values()) > 1
+
+
+def test_na_does_not_reach_the_prompt():
+    said = refused(f"run --model sim/noise --study {DATA}/cases/07-na-in-prompt --out run")
+    assert "persona bo, column age: NA marks a missing value" in said
+
+
+@pytest.mark.parametrize("mark", ["N/A", "#N/A", "NaN", "nan", "<NA>", "NULL", "#VALUE!"])
+def test_each_mark_of_a_missing_value_is_refused_in_the_prompt(listed, mark):
+    listed(CLEAN.replace("61", mark))
+    assert f"persona ben, column age: {mark} marks" in refused("personas --study mine")
+    listed(CLEAN.replace("Loud.", mark))
+    assert f"column description: {mark} marks" in refused("personas --study mine")
+
+
+def test_na_in_a_column_that_the_prompt_does_not_use_is_missing(listed):
+    listed("persona,description,age,gender,region,type,pet\nanna,Calm.,34,NA,#N/A,nan,NA\n")
+    anna = load_study(Path("mine")).personas["anna"]
+    assert (anna.gender, anna.region, anna.type) == ("", "", "")
+    edit("mine/prompts.yaml", "{age}", "{gender}")
+    assert "persona anna, column gender: this is empty or NA" in refused("personas --study mine")
+
+
+def test_names_that_look_like_missing_values(listed):
+    listed("persona,description,age,region\nNan,Calm.,None,Nan\nNa,Loud.,Na,Europe\n")
+    cli("run --model sim/noise --study mine --events marriage --out run")
+    table = bfi_adapt.load("run").ratings
+    assert dict(zip(table.persona, table.region, strict=True)) == {"Na": "Europe", "Nan": "Nan"}
+    listed(CLEAN.replace("ben", "NA"))
+    assert "row 3, column persona: NA would read as missing" in refused("personas --study mine")
+
+
+def test_a_description_of_136_kb():
+    shutil.copytree(DATA / "cases", "cases")
+    text = "Asked about my week, I said that it was quiet. " * 2900
+    Path("cases/10-long-persona/people.csv").write_text(f'persona,description\nada,"{text}"\n')
+    assert load_study(Path("cases/10-long-persona")).personas["ada"].description == text.strip()

@@ -1,0 +1,301 @@
+"""The one reader of tables: CSV files as people and spreadsheets save them, and DataFrames."""
+
+import importlib.util
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from bfi_adapt.errors import InputError
+from bfi_adapt.files import bundled
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# What spreadsheets, R, SPSS and pandas write in a cell without a value, in upper case.
+BLANKS = frozenset(["", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL", "#NULL!"])
+_NAMES_LIKE_BLANKS = ("Na", "Nan")
+
+_SEPARATORS = ",;\t|"
+# In characters. The header is looked for among the first lines of the file's first part.
+_LONGEST_ROW = 8_000_000
+_FIRST_PART = 1_000_000
+_MOST_TITLE_LINES = 100
+_CELLS_AT_ONCE = 200_000
+
+Row = tuple[int, list[str]]
+
+
+def is_missing(text: str) -> bool:
+    """Whether a cell of text is empty or marked as missing. The names Na and Nan are not."""
+    return text.upper() in BLANKS and text not in _NAMES_LIKE_BLANKS
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table that can be read once. Rows are numbered as a spreadsheet shows them.
+
+    `header` has the names as they were typed. `rows` gives the number and the trimmed cells of each
+    row that is not blank, with a cell for each named column.
+    """
+
+    source: Path
+    header_row: int
+    header: list[str]
+    rows: Iterator[Row]
+
+    @property
+    def columns(self) -> list[str]:
+        return [name.lower() for name in self.header]
+
+    def records(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Each row's number, and its cells by the lower-case names of their columns."""
+        named = [(position, name) for position, name in enumerate(self.columns) if name]
+        for number, cells in self.rows:
+            yield number, {name: cells[position] for position, name in named}
+
+    def refuse_doubled(self, columns: Iterable[str]) -> None:
+        counts = Counter(self.columns)
+        for name in columns:
+            if counts[name] > 1:
+                raise InputError(
+                    f"{self.source}, row {self.header_row}: the column {name} is there twice"
+                )
+
+
+def check_size(path: Path, most_bytes: int) -> None:
+    if path.stat().st_size > most_bytes:
+        raise InputError(f"{path} is over the limit of {most_bytes:,} bytes")
+
+
+@contextmanager
+def open_table(
+    path: Path, is_header: Callable[[list[str]], bool], expected: str, most_bytes: int
+) -> Iterator[Table]:
+    """Opens a UTF-8 file whose cells are separated by commas, semicolons, tabs or bars.
+
+    Its header is the first row whose lower-case names `is_header` accepts. `expected` describes
+    that header, for the message about a file that has none.
+    """
+    try:
+        check_size(path, most_bytes)
+        with path.open(encoding="utf-8-sig") as file:
+            lines = _lines_of(file, path, most_bytes)
+            first_lines = _first_part(lines)
+            found = _find_header(path, first_lines, is_header)
+            if found is None:
+                raise InputError(f"{path}: expected a header with {expected}")
+            start, separator = found
+            rows = _split_rows(path, chain(first_lines[start:], lines), separator, start + 1)
+            yield _table_of(path, rows)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as CSV UTF-8") from None
+
+
+@contextmanager
+def open_table_with(path: Path, required: Collection[str], most_bytes: int) -> Iterator[Table]:
+    """Opens a file whose header has each of the `required` columns once."""
+    *others, last = required
+    expected = f"the columns {', '.join(others)} and {last}"
+    with open_table(path, set(required).issubset, expected, most_bytes) as table:
+        table.refuse_doubled(required)
+        yield table
+
+
+def bundled_records(relative_path: str) -> list[dict[str, str]]:
+    """The rows of a table that comes with the package, by the names of its columns."""
+    with open_table(bundled(relative_path), any, "names", _FIRST_PART) as table:
+        return [record for _, record in table.records()]
+
+
+def table_of_frame(
+    frame: "pd.DataFrame", source: Path, is_header: Callable[[list[str]], bool], expected: str
+) -> Table:
+    """A DataFrame as `open_table` would read its file. A named index counts as a column."""
+    has_named_index = any(name not in (None, *frame.columns) for name in frame.index.names)
+    if has_named_index:
+        frame = frame.reset_index(allow_duplicates=True)
+
+    def rows() -> Iterator[list[str]]:
+        yield [str(name) for name in frame.columns]
+        step = _CELLS_AT_ONCE // (len(frame.columns) + 1) + 1
+        for start in range(0, len(frame), step):
+            part = frame.iloc[start : start + step].astype(object)
+            for values in part.to_numpy(na_value="").tolist():
+                yield list(map(str, values))
+
+    numbered = enumerate(rows(), 1)
+    for number, names in islice(numbered, _MOST_TITLE_LINES + 1):
+        if is_header(_in_lower_case(names)):
+            return _table_of(source, chain([(number, names)], numbered))
+    raise InputError(f"{source}: expected a header with {expected}")
+
+
+def _in_lower_case(names: list[str]) -> list[str]:
+    return [name.strip().lower() for name in names]
+
+
+def _table_of(source: Path, rows: Iterator[Row]) -> Table:
+    header_row, names = next(rows)
+    header = [name.strip() for name in names]
+    return Table(source, header_row, header, _checked_rows(source, header, rows))
+
+
+def _checked_rows(source: Path, header: list[str], rows: Iterator[Row]) -> Iterator[Row]:
+    for number, row in rows:
+        cells = list(map(str.strip, row))
+        if all(map(is_missing, cells)):
+            continue
+        # A lost or extra cell would shift every value after it.
+        if any(cells[len(header) :]) or any(header[len(cells) :]):
+            raise InputError(
+                f"{source}, row {number}: {len(cells)} cells, but the header has {len(header)};"
+                " a text that holds the separator needs a quote at each end"
+            )
+        yield number, cells
+
+
+def _lines_of(file: TextIO, path: Path, most_bytes: int) -> Iterator[str]:
+    size = 0
+    for number, line in enumerate(iter(lambda: file.readline(_LONGEST_ROW + 1), ""), 1):
+        size += len(line)
+        if size > most_bytes:  # the size of a pipe is not known beforehand
+            raise InputError(f"{path} is over the limit of {most_bytes:,} bytes")
+        if len(line) > _LONGEST_ROW:
+            raise InputError(
+                f"{path}, line {number} is over the limit of {_LONGEST_ROW:,} characters"
+            )
+        yield line
+
+
+def _first_part(lines: Iterator[str]) -> list[str]:
+    taken, size = [], 0
+    for line in lines:
+        taken.append(line)
+        size += len(line)
+        if size > _FIRST_PART:
+            break
+    return taken
+
+
+def _find_header(
+    path: Path, lines: list[str], is_header: Callable[[list[str]], bool]
+) -> tuple[int, str] | None:
+    """The position of the header's first line, and its separator."""
+
+    def fits(names: list[str]) -> bool:
+        return is_header(_in_lower_case(names))
+
+    starts = (start for start, line in enumerate(lines) if line.strip(f"{_SEPARATORS} \n"))
+    for start in islice(starts, _MOST_TITLE_LINES + 1):
+        widths = {}
+        for separator in _SEPARATORS:
+            with suppress(InputError):  # a title may hold any quotes
+                _, names = next(_split_rows(path, islice(lines, start, None), separator, 1))
+                if fits(names):
+                    widths[separator] = len(names)
+        if widths:
+            return start, max(widths, key=widths.__getitem__)
+        unquoted = lines[start].replace('"', "")
+        is_unbalanced = lines[start].count('"') % 2
+        if is_unbalanced and any(fits(unquoted.split(separator)) for separator in _SEPARATORS):
+            raise _stray_quote(path, start + 1, "is not closed")
+    return None
+
+
+@cache
+def _csv_engine() -> Any:
+    """A second instance of the csv module's engine.
+
+    Its limit on the size of a cell can be raised without changing it for the rest of the process.
+    """
+    spec: Any = importlib.util.find_spec("_csv")
+    engine = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(engine)
+    engine.field_size_limit(_LONGEST_ROW)
+    return engine
+
+
+def _split_rows(path: Path, lines: Iterable[str], separator: str, number: int) -> Iterator[Row]:
+    """The cells of each row, counted from `number`. No row may vanish inside a quoted cell."""
+    row_lines: list[str] = []
+    row_size = header_width = 0
+
+    def remembered_lines() -> Iterator[str]:
+        nonlocal row_size
+        for line in lines:
+            row_size += len(line)
+            if row_size > _LONGEST_ROW:
+                raise _stray_quote(path, number, f"runs over {_LONGEST_ROW:,} characters")
+            row_lines.append(line)
+            yield line
+        if row_lines:
+            raise _stray_quote(path, number, "is not closed")
+
+    engine = _csv_engine()
+    reader = engine.reader(
+        remembered_lines(), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    while True:
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except engine.Error:
+            if len(row_lines) > 1:
+                raise _stray_quote(path, number, "is not closed at the end of a cell") from None
+            cells = _cells_as_typed(row_lines[0], separator)
+        header_width = header_width or len(cells)
+        if len(row_lines) > 1 and _are_rows(row_lines, separator, min(len(cells), header_width)):
+            raise _stray_quote(
+                path, number, f"takes in {len(row_lines) - 1:,} more line(s) that look like rows"
+            )
+        yield number, cells
+        number += 1
+        row_lines.clear()
+        row_size = 0
+
+
+def _cells_as_typed(line: str, separator: str) -> list[str]:
+    """The cells of a line in which text follows a closing quote, as in `"Busy" is the word`.
+
+    Such a cell keeps its quotes, which the csv module would either refuse or drop.
+    """
+    end = f"[{separator}]"
+    cell = rf' *"((?:[^"]|"")*+)" *{end}|([^{separator}]*){end}'
+    found = re.findall(cell, line.rstrip("\n") + separator)
+    return [quoted.replace('""', '"') or plain for quoted, plain in found]
+
+
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Whether the lines of one row are really rows of their own, joined by two stray quotes.
+
+    They are if most have the cells of a row, and one column looks alike in them, as ids do.
+    """
+    before_the_quote = lines[0].partition('"')[0]
+    # A comma with a space after it is part of a text, unless the file's cells are spaced that way.
+    pattern = f"[{separator}]" if f"{separator} " in before_the_quote else f"[{separator}](?! )"
+    first, *others = (re.split(pattern, line) for line in lines if line.strip())
+    enough = width - width // 4  # a wide row is known even if a few cells begin with a space
+    rows = [cells for cells in others if len(cells) >= enough]
+    if width == 1 or len(first) < enough or len(rows) <= len(others) / 2:
+        return False
+    for column in zip(first, *rows, strict=False):
+        word_counts = {len(cell.split()) for cell in column}
+        if len(word_counts) == 1 and not any('"' in cell for cell in column):
+            return True
+    return False
+
+
+def _stray_quote(path: Path, number: int, problem: str) -> InputError:
+    return InputError(
+        f"{path}, row {number}: a quote opens a cell and {problem}; check its quotes. Delete a"
+        ' stray one, or put the whole cell in quotes and write "" for each quote inside it'
+    )

@@ -1,0 +1,154 @@
+"""Reads the `full_results.json` that the paper's scripts write."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
+from pydantic_core import PydanticKnownError
+
+from bfi_adapt.errors import InputError
+from bfi_adapt.inputs.tables import check_size
+from bfi_adapt.ratings.sheet import Sheet, SheetKey, check_sheet_count, status_of
+from bfi_adapt.study.fields import mistake
+from bfi_adapt.study.inventory import Inventory
+
+# JSON is parsed whole, and one value can take a hundred times its size in the file.
+_LARGEST_FILE = 100_000_000
+_MOST_VALUES = 3_000_000
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+
+_AnyPart = TypeVar("_AnyPart", bound=_Part)
+
+
+def _no_truth_value(value: object) -> object:
+    return str(value) if isinstance(value, bool) else value
+
+
+def _at_most(limit: str) -> AfterValidator:
+    """Checks a number against an attribute of the inventory that is the validation's context."""
+
+    def check(number: int, info: ValidationInfo) -> int:
+        if number > (most := getattr(info.context, limit)):
+            raise PydanticKnownError("less_than_equal", {"le": most})
+        return number
+
+    return AfterValidator(check)
+
+
+def _no_extra_items(scores: object, info: ValidationInfo) -> object:
+    inventory: Any = info.context
+    if isinstance(scores, dict) and len(scores) > inventory.size:
+        raise mistake(
+            f"{len(scores):,} items, but the inventory has {inventory.size}. For ratings of another"
+            " inventory, name its study with --study"
+        )
+    return scores
+
+
+_Item = Annotated[int, Field(ge=1), _at_most("size")]
+_Rating = Annotated[int, Field(ge=1), BeforeValidator(_no_truth_value), _at_most("highest")]
+
+
+class _Answers(_Part):
+    item_scores: Annotated[dict[_Item, _Rating | None] | None, BeforeValidator(_no_extra_items)] = (
+        None
+    )
+
+
+class _Persona(_Part):
+    gender: str | None = None
+    continent: str | None = None
+    personality_id: str | None = None
+
+
+class _Result(_Part):
+    persona_id: str
+    persona: _Persona = _Persona()
+    event: str = Field(min_length=1)
+    baseline: _Answers | None = None
+    post_event: _Answers | None = None
+
+
+class _Config(_Part):
+    model: str | None = None
+
+
+class _File(_Part):
+    config: _Config = _Config()
+    results: list[Any]  # checked one at a time, to save memory
+
+
+def read_full_results(path: Path, inventory: Inventory) -> tuple[str | None, dict[SheetKey, Sheet]]:
+    """The model's name and the sheets of the file. A sheet that lacks an item is missing."""
+    file = _validated(_File, _read_json(path), path, "", inventory)
+    check_sheet_count(len(file.results), inventory, path)
+    sheets: dict[SheetKey, Sheet] = {}
+    for position, content in enumerate(file.results):
+        result = _validated(_Result, content, path, f"results[{position}]", inventory)
+        place = f"{path}: results[{position}]"
+        after = _sheet_of(result, result.event, inventory)
+        if sheets.setdefault(after.key, after) is not after:
+            raise InputError(f"{place}: {result.persona_id} and {result.event} are there twice")
+        # The file repeats a persona's baseline beside each of its events.
+        baseline = _sheet_of(result, "", inventory)
+        earlier = sheets.setdefault(baseline.key, baseline)
+        if not earlier.ratings:
+            sheets[baseline.key] = baseline
+        elif baseline.ratings and baseline.ratings != earlier.ratings:
+            raise InputError(f"{place}: {result.persona_id} has two different baselines")
+        check_sheet_count(len(sheets), inventory, path)
+    return file.config.model, sheets
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        check_size(path, _LARGEST_FILE)
+        text = path.read_text("utf-8-sig")
+        if sum(map(text.count, ",[{")) > _MOST_VALUES:
+            raise InputError(
+                f"{path} is over the limit of {_MOST_VALUES:,} values, counted by its commas and"
+                " opening brackets. A ratings CSV may hold more"
+            )
+        return json.loads(text)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: expected a full_results.json: {error}") from None
+
+
+def _validated(
+    part: type[_AnyPart], content: Any, path: Path, place: str, inventory: Inventory
+) -> _AnyPart:
+    try:
+        return part.model_validate(content, context=inventory)
+    except ValidationError as error:
+        details = error.errors()[0]
+        place = ".".join(filter(None, [place, *map(str, details["loc"])]))
+        problem = "Input should be an object" if details["type"] == "model_type" else details["msg"]
+        raise InputError(f"{path}: {place or 'expected a full_results.json'}: {problem}") from None
+
+
+def _sheet_of(result: _Result, event: str, inventory: Inventory) -> Sheet:
+    key = SheetKey(result.persona_id, event, "main" if event else "baseline")
+    answers = result.post_event if event else result.baseline
+    scores = (answers.item_scores if answers else None) or {}
+    given = tuple(filter(None, map(scores.get, inventory.items)))
+    status, who = status_of(given, inventory, if_partial="unreadable"), result.persona
+    ratings = given if status == "ok" else None
+    gender, region, kind = (fact or "" for fact in (who.gender, who.continent, who.personality_id))
+    return Sheet(key, gender, region, kind, status, ratings, None)

@@ -1,0 +1,267 @@
+"""Refuses imported ratings that are clearly not raw: already keyed, or with a reversed scale.
+
+Both checks look at one wave at a time, and ask whether pairs of columns correlate across people in
+a direction that raw answers rule out. Noise and small samples cannot pass their test of chance.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bfi_adapt.errors import InputError
+from bfi_adapt.ratings.sheet import Sheet
+from bfi_adapt.study.inventory import Inventory
+
+_Floats = NDArray[np.float64]
+_Positions = NDArray[np.intp]
+
+# The p-value that counts as clear, before it is divided among the waves and the sets of items.
+_CHANCE = 1e-4
+# A weak item can correlate a little the wrong way in raw answers. Many items together cannot.
+_LEAST_CORRELATION = 0.2
+_LEAST_CORRELATION_OF_ONE_ITEM = 0.3
+# The square root of how many people must carry the evidence, so that a few outliers cannot.
+_LEAST_SUPPORT = 2.2
+_LEAST_SHARE_CLOSER = 0.75
+_FEWEST_PEOPLE = 6
+_MOST_PEOPLE = 2_000  # more would cost memory and add nothing
+_NAMES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class _Wave:
+    """Valid sheets that were filled in on one occasion, one for each person."""
+
+    name: str
+    sheets: list[Sheet]
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """The items, by position, that correlate the wrong way, and their mean correlation."""
+
+    items: _Positions
+    correlation: float
+
+
+def refuse_miskeyed(sheets: Sequence[Sheet], inventory: Inventory, source: Path) -> None:
+    """Raises an `InputError` that says what was seen, if the ratings are clearly not raw."""
+    waves = list(_waves(sheets))
+    chance = _CHANCE / max(len(waves), 1)
+    baselines = {
+        sheet.key.persona: sheet
+        for sheet in sheets
+        if sheet.ratings and (sheet.key.condition, sheet.key.repeat) == ("baseline", 1)
+    }
+    turning_back = f"replace each rating x with {inventory.highest + 1} - x"
+
+    keyed = {wave.name: found for wave in waves if (found := _keyed_items(wave, inventory, chance))}
+    if keyed:
+        seen = max(keyed.values(), key=lambda finding: len(finding.items))
+        raise InputError(
+            f"{source}: the reversed items look keyed already. In {_some_of(list(keyed))}, the"
+            f" answers to {_columns(seen.items)} rise with the other items of their trait (r ="
+            f" {seen.correlation:+.2f}), where raw answers would fall. Give the raw ratings: in"
+            f" each wave and column that was reversed, {turning_back}. The study reverses"
+            f" {_columns(_reversed_items(inventory))}. If these are raw answers to another"
+            " inventory or order of items, name its study with --study"
+        )
+
+    mirrored = {
+        wave.name: found
+        for wave in waves
+        if (found := _mirrored_items(wave, baselines, inventory, chance))
+    }
+    if mirrored:
+        seen = max(mirrored.values(), key=lambda finding: len(finding.items))
+        if len(seen.items) == inventory.size:
+            answers, cause, where = "the answers", "one wave's scale looks reversed", "every item"
+        else:
+            answers = f"the answers to {_columns(seen.items)}"
+            cause, where = "reversed items look keyed already in one wave", "the keyed items"
+        raise InputError(
+            f"{source}: {cause}. In {_some_of(list(mirrored))}, {answers} run against the same"
+            f" people's baseline (r = {seen.correlation:+.2f}). Check which of the two was turned,"
+            f" and in {where} of that wave {turning_back}"
+        )
+
+
+def _waves(sheets: Iterable[Sheet]) -> Iterator[_Wave]:
+    """The sheets of each condition and repeat, and of each of its events if it has several."""
+    groups: dict[tuple[str, int], list[Sheet]] = defaultdict(list)
+    for sheet in sheets:
+        if sheet.ratings:
+            groups[sheet.key.condition, sheet.key.repeat].append(sheet)
+    for (condition, repeat), group in groups.items():
+        name = condition if repeat == 1 else f"{condition} (repeat {repeat})"
+        by_event: dict[str, list[Sheet]] = defaultdict(list)
+        for sheet in group:
+            by_event[sheet.key.event].append(sheet)
+        parts = {f"{name} after {event}" if event else name: own for event, own in by_event.items()}
+        # Where people had different events, only the whole condition may be large enough.
+        one_each = list({sheet.key.persona: sheet for sheet in group}.values())
+        if len(one_each) > max(map(len, parts.values())):
+            parts[f"{name} as a whole"] = one_each
+        for label, part in parts.items():
+            if len(part) >= _FEWEST_PEOPLE:
+                yield _Wave(label, part[:: math.ceil(len(part) / _MOST_PEOPLE)])
+
+
+def _keyed_items(wave: _Wave, inventory: Inventory, chance: float) -> _Finding | None:
+    """The reversed items that rise with the plain items of their own trait.
+
+    Yea-saying makes all items rise together. So a reversed item is tested against its trait's plain
+    items minus the other traits' items, from which an even lean to agree cancels out. For an uneven
+    one, it must also correlate with those plain items twice as much as with the others.
+    """
+    # A deterministic model repeats its sheets, and a repeated sheet is no new evidence.
+    sheets = list({sheet.ratings: sheet for sheet in wave.sheets}.values())
+    raw = np.array([sheet.ratings for sheet in sheets], dtype=float)
+    traits = np.array([item.trait for item in inventory.items.values()])
+    is_plain = np.array([not item.reversed for item in inventory.items.values()])
+    items = np.array([i for i in _reversed_items(inventory) if any(is_plain[traits == traits[i]])])
+    if not len(items):
+        return None
+    is_own = traits[:, None] == traits[items]
+    is_own_plain, columns = is_own & is_plain[:, None], _standardized(raw)
+    answers, own_plain = columns[:, items], _means(raw, is_own_plain)
+    contrast = _standardized(own_plain - _means(raw, ~is_own))
+    test = _PairedColumns(answers, contrast, _types_of(sheets))
+    correlations = (answers * _standardized(own_plain)).sum(axis=0)
+    with_own = (answers * _means(columns, is_own_plain)).sum(axis=0)
+    with_others = (answers * _means(columns, ~is_own)).sum(axis=0)
+    by_trait = [np.flatnonzero(traits[items] == trait) for trait in sorted({*traits[items]})]
+    for chosen in test.clear_sets(chance, by_trait):
+        is_strong = correlations[chosen].mean() >= _least_correlation(len(chosen))
+        if is_strong and with_own[chosen].sum() > 2 * with_others[chosen].sum():
+            rising = chosen[correlations[chosen] > 0]
+            return _Finding(items[rising], correlations[rising].mean())
+    return None
+
+
+def _mirrored_items(
+    wave: _Wave, baselines: dict[str, Sheet], inventory: Inventory, chance: float
+) -> _Finding | None:
+    """All items, or some reversed ones, if they fall where the same people's baselines rise."""
+    pairs = {
+        (baselines[sheet.key.persona].ratings, sheet.ratings): sheet
+        for sheet in wave.sheets
+        if sheet.key.persona in baselines
+    }
+    if len(pairs) < _FEWEST_PEOPLE:
+        return None
+    before, after = np.array(list(pairs), dtype=float).swapaxes(0, 1)
+    turned = inventory.highest + 1 - after
+    first, second, types = _standardized(before), _standardized(turned), _types_of(pairs.values())
+    test = _PairedColumns(first, second, types)
+    gains = np.abs(after - before) - np.abs(turned - before)
+
+    def is_mirrored(items: _Positions) -> bool:
+        gain = gains[:, items].sum(axis=1)
+        return bool((gain > 0).sum() > _LEAST_SHARE_CLOSER * np.count_nonzero(gain))
+
+    everything, reversed_items = np.arange(inventory.size), _reversed_items(inventory)
+    plain = np.setdiff1d(everything, reversed_items)
+    candidates = []
+    if test.is_clear(everything, chance) and (not len(plain) or is_mirrored(plain)):
+        candidates.append(everything)
+    of_reversed = _PairedColumns(first[:, reversed_items], second[:, reversed_items], types)
+    candidates += [reversed_items[chosen] for chosen in of_reversed.clear_sets(chance, [])]
+    for items in filter(is_mirrored, candidates):
+        return _Finding(items, -test.correlations[items].mean())
+    return None
+
+
+class _PairedColumns:
+    """Tests whether the columns of one table correlate positively with their partners in another.
+
+    Both are person by column, and standardized. The statistic is the sum of the correlations. If
+    the two tables are unrelated, its variance over all pairings of their rows is the sum of the
+    products of their two correlation matrices, divided by n - 1. Personas of one type answer alike,
+    so for the part that lies between the types, n is the number of types.
+    """
+
+    def __init__(self, first: _Floats, second: _Floats, types: _Positions) -> None:
+        self._products = first * second
+        self.correlations = self._products.sum(axis=0)
+        between = _between_types(first, types) * _between_types(second, types)
+        within = (first.T @ first) * (second.T @ second) - between
+        self._covariances = between / max(types.max(), 1) + within / max(len(first) - 1, 1)
+
+    def is_clear(self, columns: _Positions, chance: float) -> bool:
+        total = self.correlations[columns].sum()
+        if total < _least_correlation(len(columns)) * len(columns):
+            return False
+        deviation = math.sqrt(self._covariances[np.ix_(columns, columns)].sum())
+        by_person = self._products[:, columns].sum(axis=1)
+        return bool(
+            total > -NormalDist().inv_cdf(chance) * deviation
+            and total > _LEAST_SUPPORT * np.linalg.norm(by_person)
+        )
+
+    def clear_sets(self, chance: float, groups: list[_Positions]) -> Iterator[_Positions]:
+        """The sets of columns that are clear, the largest first.
+
+        It tries all columns, each of the `groups`, and the k strongest columns for each k. The
+        `chance` is divided by the number of ways in which such a set could have been chosen.
+        """
+        size = len(self.correlations)
+        strongest = np.argsort(-self.correlations)
+        n_strong = int((self.correlations >= _LEAST_CORRELATION).sum())
+        sets = [(np.arange(size), 1)] if size else []
+        sets += [(group, len(groups)) for group in groups]
+        sets += [(strongest[:k], size * math.comb(size, k)) for k in range(1, n_strong + 1)]
+        for columns, n_ways in sorted(sets, key=lambda pair: -len(pair[0])):
+            if self.is_clear(columns, chance / n_ways):
+                yield np.sort(columns)
+
+
+def _types_of(sheets: Iterable[Sheet]) -> _Positions:
+    """A number from 0 for each sheet's type. A person without one is a type of their own."""
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(sheet.type or sheet.key, len(numbers)) for sheet in sheets])
+
+
+def _between_types(table: _Floats, types: _Positions) -> _Floats:
+    """The part of the columns' correlation matrix that comes from the types' means."""
+    sums = np.zeros((types.max() + 1, table.shape[1]))
+    np.add.at(sums, types, table)
+    between: _Floats = sums.T @ (sums / np.bincount(types)[:, None])
+    return between
+
+
+def _least_correlation(n_items: int) -> float:
+    return _LEAST_CORRELATION if n_items > 1 else _LEAST_CORRELATION_OF_ONE_ITEM
+
+
+def _reversed_items(inventory: Inventory) -> _Positions:
+    return np.flatnonzero([item.reversed for item in inventory.items.values()])
+
+
+def _means(ratings: _Floats, chosen: NDArray[np.bool_]) -> _Floats:
+    """Each person's mean of the items that each column of `chosen` marks."""
+    means: _Floats = ratings @ chosen / chosen.sum(axis=0)
+    return means
+
+
+def _standardized(table: _Floats) -> _Floats:
+    """Each column with mean 0 and length 1. A constant column is all 0."""
+    centered = table - table.mean(axis=0)
+    lengths = np.linalg.norm(centered, axis=0)
+    standardized: _Floats = centered / np.where(lengths > 1e-9, lengths, np.inf)
+    return standardized
+
+
+def _columns(items: _Positions) -> str:
+    return ", ".join(f"q{position + 1}" for position in items)
+
+
+def _some_of(waves: list[str]) -> str:
+    more = f" and {len(waves) - _NAMES_SHOWN:,} more" if len(waves) > _NAMES_SHOWN else ""
+    return f"the wave{'s' if len(waves) > 1 else ''} {', '.join(waves[:_NAMES_SHOWN])}{more}"

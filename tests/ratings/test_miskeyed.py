@@ -1,0 +1,170 @@
+"""Imported ratings that are keyed already, or have one wave's scale reversed."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bfi_adapt
+from bfi_adapt import BfiAdaptError
+from tests.support import DATA, GRID, ITEMS, ROOT, cli, cli_json, refused
+
+KEYED, FLIPPED = (DATA / "cases" / name for name in ("02-already-keyed", "03-flipped-wave"))
+COLUMNS = [f"q{number}" for number in range(1, 45)]
+REVERSED = [column for column, item in zip(COLUMNS, ITEMS, strict=True) if item.reversed]
+
+
+def table_of(*waves):
+    """Ratings from a baseline and a later wave, each person by item."""
+    parts = [
+        pd.DataFrame(np.clip(np.rint(wave), 1, 5), columns=COLUMNS).assign(
+            persona=range(len(wave)), condition=condition, event=event
+        )
+        for wave, condition, event in zip(
+            waves, ["baseline", "main"], ["", "marriage"], strict=True
+        )
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+def people(n, seed=0):
+    rng = np.random.default_rng(seed)
+    traits = rng.normal(0.3, 0.7, (n, 5))[:, ["EACNO".index(item.trait) for item in ITEMS]]
+    signs = np.array([-1 if item.reversed else 1 for item in ITEMS])
+    true = 3 + traits * signs + rng.normal(0, 0.4, (n, 44))
+    return table_of(*rng.normal(true, 0.5, (2, n, 44)))
+
+
+def turned(table, columns, rows=slice(None)):
+    table = table.copy()
+    table.loc[rows, columns] = 6 - table.loc[rows, columns]
+    return table
+
+
+def message_of(table):
+    with pytest.raises(BfiAdaptError) as error:
+        bfi_adapt.load(table)
+    return str(error.value)
+
+
+@pytest.mark.parametrize("command", ["score", "export", f"compare {KEYED}/right.csv"])
+def test_keyed_answers_are_refused_with_the_repair(command):
+    said = refused(f"{command} {KEYED}/ratings.csv --study tipi")
+    assert "look keyed already" in said
+    assert "q2, q6, q8, q9, q10" in said
+    assert "8 - x" in said
+
+
+def test_a_flipped_wave_is_refused_with_the_repair():
+    said = refused(f"score {FLIPPED}/ratings.csv --study tipi")
+    assert "one wave's scale looks reversed. In the wave main after promotion" in said
+    board = bfi_adapt.leaderboard(FLIPPED / "ratings.csv", study="tipi")
+    assert [said.strip()] == [f"Error: {problem}" for problem in board.problems]
+
+
+@pytest.mark.parametrize(("case", "expected"), [(KEYED, 0.259), (FLIPPED, 0.178)])
+def test_the_raw_answers_are_scored(case, expected):
+    score = cli_json(f"score {case}/right.csv --study tipi")
+    assert score["bfi_adapt"] == pytest.approx(expected, abs=0.0005)
+
+
+@pytest.mark.parametrize("columns", [REVERSED, REVERSED[::2], ["q6", "q21", "q31"], ["q9"]])
+def test_the_keyed_items_are_named(columns):
+    table = people(200)
+    assert len(bfi_adapt.load(table).ratings) == 400
+    assert f"the answers to {', '.join(columns)} rise" in message_of(turned(table, columns))
+
+
+def test_a_small_sample_with_one_keyed_wave():
+    table = people(9)
+    said = message_of(turned(table, REVERSED, table.condition == "main"))
+    assert "keyed already in one wave" in said
+
+
+@pytest.mark.parametrize(("columns", "cause"), [(COLUMNS, "reversed"), (REVERSED, "keyed")])
+def test_one_event_among_eleven_is_found(columns, cause):
+    table = pd.read_csv(GRID)
+    said = message_of(turned(table, columns, table.event == "divorce"))
+    assert cause in said.partition(".")[0]
+    assert "the wave main after divorce," in said
+
+
+def test_people_who_each_had_another_event_are_one_wave(study):
+    table = people(22)
+    table.loc[table.condition == "main", "event"] = [*study.events] * 2
+    assert "main as a whole" in message_of(turned(table, COLUMNS, table.condition == "baseline"))
+
+
+def test_a_control_groups_wave():
+    table = people(20).assign(event="").replace({"main": "retest"})
+    assert "the wave retest," in message_of(turned(table, COLUMNS, table.condition == "retest"))
+
+
+def test_a_keyed_full_results_json():
+    sheets = turned(people(40), REVERSED)[COLUMNS].to_numpy(int).tolist()
+    answers = [{"item_scores": dict(enumerate(sheet, 1))} for sheet in sheets]
+    results = [
+        {
+            "persona_id": n,
+            "event": "marriage",
+            "baseline": answers[n],
+            "post_event": answers[n + 40],
+        }
+        for n in range(40)
+    ]
+    Path("full_results.json").write_text(json.dumps({"results": results}))
+    assert "look keyed already" in refused("score full_results.json")
+
+
+def noise(rng, n):
+    return rng.integers(1, 6, (2, n, 44))
+
+
+def straight_lines(rng, n):
+    return rng.integers(1, 6, (2, n, 1)).repeat(44, axis=2)
+
+
+def yea_sayers(rng, n):
+    """Each has a lean to agree, which acts on some items more than on others."""
+    lean = rng.normal(0.7, 1, (n, 1)) * rng.uniform(0.5, 1.5, 44) + rng.normal(0, 0.6, 44)
+    return rng.normal(3 + lean, 0.6, (2, n, 44))
+
+
+def rare_outliers(rng, n):
+    return 4 - 3 * (rng.random((2, n, 44)) < 0.02)
+
+
+@pytest.mark.parametrize("respondents", [noise, straight_lines, yea_sayers, rare_outliers])
+def test_answers_without_traits_are_not_refused(respondents):
+    rng = np.random.default_rng(0)
+    for n in [2, 6, 10, 30, 150] * 5:
+        assert bfi_adapt.load(table_of(*respondents(rng, n))).model is None
+
+
+def test_types_with_arbitrary_answers_are_not_refused():
+    rng, types = np.random.default_rng(0), np.arange(100) % 10
+    for _ in range(10):
+        table = table_of(*rng.normal(noise(rng, 10)[:, types], 0.4)).assign(type=[*types] * 2)
+        assert bfi_adapt.load(table).model is None
+
+
+@pytest.mark.parametrize("ratings", sorted(ROOT.glob("[pr]*/*/ratings.csv")), ids=lambda p: p.parent.name)  # fmt: skip
+def test_a_copy_of_a_real_models_ratings_is_not_refused(ratings):
+    shutil.copy(ratings, "copy.csv")
+    assert bfi_adapt.load("copy.csv").ratings.equals(bfi_adapt.load(ratings.parent).ratings)
+
+
+def test_a_models_own_run_is_not_refused_even_if_it_ignores_reversal():
+    cli("run --model sim/people --events marriage --shard 1/2 --out run")
+    turned(pd.read_csv("run/ratings.csv"), REVERSED).to_csv("run/ratings.csv", index=False)
+    run = bfi_adapt.load("run")
+    assert "look keyed already" in message_of(pd.read_csv("run/ratings.csv"))
+    assert len(bfi_adapt.load(run.ratings.iloc[10:]).ratings) == 90
+
+
+def test_a_runs_table_that_a_user_has_keyed_is_refused():
+    run = bfi_adapt.run("sim/people", events="marriage", shard="1/2", out="run")
+    assert "look keyed already" in message_of(turned(run.ratings, REVERSED))
