@@ -62,6 +62,7 @@ bench: $(EVERYTHING) $(PEERS)/.installed
 	$(BIN)/python benchmarks/local.py $(LLAMA_SERVER) $(GGUF)
 	$(BIN)/python benchmarks/probabilities.py $(PEERS)/bin/python
 	$(BIN)/python benchmarks/precision.py
+	$(BIN)/python benchmarks/planning.py
 	$(BIN)/python benchmarks/scoring.py
 	$(BIN)/python benchmarks/leaderboard.py
 	$(BIN)/python benchmarks/calibration.py

@@ -10,6 +10,7 @@ from pathlib import Path
 from tables import heading, peak_megabytes, row
 
 from bfi_adapt import run
+from bfi_adapt.runs.folder import ModelIdentity
 
 N_RUNS = 100
 
@@ -18,8 +19,14 @@ def write_runs(folder: Path) -> None:
     """Simulations, each with its own seed, renamed because a simulation is never ranked."""
     for seed in range(N_RUNS):
         model = ("sim/noise", "sim/drift", "sim/priors")[seed % 3]
-        manifest = run(model, seed=seed, out=folder / str(seed)).path / "manifest.json"
-        manifest.write_text(manifest.read_text().replace(model, f"stand-in/{seed}"))
+        path = run(model, seed=seed, out=folder / str(seed)).path
+        old, new = (
+            ModelIdentity(name=name, params={}, precision=None, seed=seed)
+            for name in (model, f"stand-in/{seed}")
+        )
+        for file in (path / "manifest.json", path / "provenance.json"):
+            text = file.read_text().replace(old.name, new.name)
+            file.write_text(text.replace(old.fingerprint, new.fingerprint))
 
 
 def measure(name: str, *arguments: str | Path) -> None:

@@ -183,7 +183,7 @@ def leaderboard(
     scorer = Scorer(priors, resample, study)
     runs = find_runs(paths or ["results"], scorer, other_kinds=FOLDERS)
     standings = rank_runs(runs, scorer, published=published)
-    return Leaderboard._of(standings, runs, inputs_of(runs.values(), priors, study))
+    return Leaderboard._of(standings, runs, scorer.load, inputs_of(runs.values(), priors, study))
 
 
 def prepare_run(model: str | Chat, options: RunKeywords) -> Runner[Benchmark]:

@@ -4,7 +4,7 @@ Each holds the figures of `analysis`, and can display and save itself through `r
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,7 @@ import pandas as pd
 
 from bfi_adapt.analysis import comparison, score
 from bfi_adapt.analysis.leaderboard import Entry, Group, Standings
-from bfi_adapt.benchmark.run import Run, load_run
+from bfi_adapt.benchmark.run import Run
 from bfi_adapt.errors import InputError
 from bfi_adapt.report import leaderboard as board_report
 from bfi_adapt.report.comparison import comparison_document, comparison_records
@@ -119,16 +119,21 @@ class Leaderboard(_Result):
     problems: list[str]
     _standings: Standings
     _sources: Mapping[str, Path | Run]
+    _load: Callable[[Path | Run], Run]
     _inputs: Sequence[Path]
 
     @classmethod
     def _of(
-        cls, standings: Standings, sources: Mapping[str, Path | Run], inputs: Sequence[Path]
+        cls,
+        standings: Standings,
+        sources: Mapping[str, Path | Run],
+        load: Callable[[Path | Run], Run],
+        inputs: Sequence[Path],
     ) -> "Leaderboard":
         content = board_report.leaderboard_content(standings)
         content["runs"] = pd.DataFrame(content["runs"], columns=board_report.JSON_KEYS)
         content["runs"]["rank"] = content["runs"]["rank"].astype("Int64")
-        return cls(**content, _standings=standings, _sources=sources, _inputs=inputs)
+        return cls(**content, _standings=standings, _sources=sources, _load=load, _inputs=inputs)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON's content."""
@@ -155,7 +160,7 @@ class Leaderboard(_Result):
 
     def _write_site(self, folder: Path) -> None:
         write_site(
-            folder, self._standings, lambda run: _texts_of(load_run(self._sources[run.name]))
+            folder, self._standings, lambda run: _texts_of(self._load(self._sources[run.name]))
         )
 
 

@@ -9,7 +9,7 @@ from filelock import FileLock
 import bfi_adapt
 from bfi_adapt.study.study import load_study
 from tests.server import ModelServer
-from tests.support import KEY, cli, disguise_simulation, edit
+from tests.support import KEY, cli, disguise, edit
 
 
 @pytest.fixture(autouse=True)
@@ -120,7 +120,7 @@ def build_leaderboard_runs(folder):
     bfi_adapt.run("sim/priors", out=folder / "f-item", ask="item", pilot=True, events="marriage")
     shutil.copytree(folder / "b-human", folder / "d-short")
     for name in ("a-noisy", "b-human", "c-pilot", "d-short"):
-        disguise_simulation(folder / name)
+        disguise(folder / name)
     edit(folder / "d-short/manifest.json", '"max_tokens": null', '"max_tokens": 300')
 
 

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
+import uuid
 from functools import cache
 from pathlib import Path
 
@@ -129,8 +130,8 @@ def edit(path, old, new):
     Path(path).write_text(text.replace(old, new, 1))
 
 
-def disguise_simulation(folder, name=None):
-    """Forges a simulated run's files, so that it counts as a model's own and separate run."""
+def disguise(folder, name=None):
+    """Forges a run's files, so that it counts as a separate run of the model of that name."""
     manifest = read_json(Path(folder, "manifest.json"))
     name = name or manifest["model"]["name"].replace("sim/", "python/")
     manifest["model"]["name"] = manifest["model_id"] = name
@@ -138,10 +139,7 @@ def disguise_simulation(folder, name=None):
     for log in provenance["logs"].values():
         log["model"] = ModelIdentity(**manifest["model"]).fingerprint
         log["usage"]["model_ids"] = [name]
-    provenance["logs"] = {
-        f"{Path(folder).name}-{number}.jsonl": log
-        for number, log in enumerate(provenance["logs"].values())
-    }
+    provenance["logs"] = {f"{uuid.uuid4().hex}.jsonl": log for log in provenance["logs"].values()}
     Path(folder, "manifest.json").write_text(json.dumps(manifest, indent=1))
     Path(folder, "provenance.json").write_text(json.dumps(provenance, indent=1))
 

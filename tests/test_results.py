@@ -1,7 +1,6 @@
 """What a notebook gets: estimates, sweeps, DataFrames, and results that display and save."""
 
 import io
-import json
 import shutil
 from pathlib import Path
 
@@ -11,7 +10,16 @@ from matplotlib.figure import Figure
 
 import bfi_adapt
 from tests.report.support import NAME
-from tests.support import DATA, cli, cli_json, dry_run, edit, read_json, read_lines, snapshot
+from tests.support import (
+    DATA,
+    cli,
+    cli_json,
+    disguise,
+    dry_run,
+    read_json,
+    read_lines,
+    snapshot,
+)
 
 SMALL = {"pilot": True, "events": ["marriage", "divorce"]}
 SWEEP = """
@@ -134,7 +142,7 @@ def test_results_have_the_command_lines_keys_and_save_its_files(runs):
 
 @pytest.mark.slow
 def test_results_display_as_tables_and_draw_figures(runs):
-    edit("results/sim-noise/manifest.json", '"sim/noise"', json.dumps(NAME))
+    disguise("results/sim-noise", NAME)
     score, board = bfi_adapt.score("results/sim-noise"), bfi_adapt.leaderboard(published=False)
     for result in (score, board, bfi_adapt.compare("results/sim-noise", runs["steady"])):
         assert "<table>" in result._repr_html_()

@@ -22,7 +22,7 @@ class Label:
 SIMULATION = Label("simulation", can_be_ranked=False, reason="no language model gave its answers")
 PILOT = Label("pilot", can_be_ranked=False, reason="it has only the pilot's personas")
 PARTIAL = Label("partial", can_be_ranked=False, reason="it lacks too many answers")
-DEVIATION = Label("deviation", "the model could not follow the protocol")
+DEVIATION = Label("deviation", "the run left the protocol")
 FOLLOW_UP_TURNS = "follow-up turns come between the event and the questionnaire"
 
 

@@ -1,6 +1,5 @@
 """Many runs together: their ranks, what they have in common, and the paper's results."""
 
-import csv
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -26,7 +25,7 @@ from bfi_adapt.analysis.inference import (
 from bfi_adapt.analysis.labels import PARTIAL, PILOT, SIMULATION, Label
 from bfi_adapt.analysis.rules import Rules
 from bfi_adapt.analysis.score import Origin, Score, ScoredRun, score_sheets
-from bfi_adapt.files import bundled
+from bfi_adapt.inputs.tables import bundled_records
 from bfi_adapt.ratings.grid import Floats
 from bfi_adapt.ratings.respondents import PEOPLE, Respondent
 from bfi_adapt.study.study import default_study
@@ -139,20 +138,17 @@ def direction_table(runs: Sequence[ScoredRun]) -> list[dict[str, Any]]:
 
 def published_rows() -> list[dict[str, Any]]:
     """The paper's Tables 2 and 13, best first."""
-    with bundled("configs/published.csv").open(encoding="utf-8", newline="") as file:
-        rows: list[dict[str, Any]] = [
-            {
-                "model": row["model"],
-                **{name: float(row[name]) for name in ("bfi_adapt", "kappa", "dcr")},
-                "direction_agreement": round(float(row["direction_agreement_pct"]) / 100, 3),
-                "pooled": {
-                    name: float(row[f"pooled_{name}"]) for name in ("bfi_adapt", "kappa", "dcr")
-                }
-                if row["pooled_kappa"]
-                else None,
-            }
-            for row in csv.DictReader(file)
-        ]
+    rows: list[dict[str, Any]] = [
+        {
+            "model": row["model"],
+            **{name: float(row[name]) for name in ("bfi_adapt", "kappa", "dcr")},
+            "direction_agreement": round(float(row["direction_agreement_pct"]) / 100, 3),
+            "pooled": {name: float(row[f"pooled_{name}"]) for name in ("bfi_adapt", "kappa", "dcr")}
+            if row["pooled_kappa"]
+            else None,
+        }
+        for row in bundled_records("configs/published.csv")
+    ]
     return sorted(rows, key=lambda row: -row["bfi_adapt"])
 
 

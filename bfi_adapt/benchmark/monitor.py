@@ -106,7 +106,11 @@ def suspect_reflections(reflections: Collection[Reflection]) -> list[str]:
     A refusal is recognised only in English. In any language it is short, or always the same.
     """
     counts = Counter(each.text for each in reflections if not each.truncated)
-    n_suspect = sum(n for text, n in counts.items() if n > 1 or len(text) < _SHORT_REFLECTION)
+    n_suspect = 0
+    for text, count in counts.items():
+        # In bytes, because a few Chinese characters say as much as many letters.
+        if count > 1 or len(text.encode(errors="replace")) < _SHORT_REFLECTION:
+            n_suspect += count
     total = len(reflections)
     if total < _REFLECTIONS_TO_JUDGE_BY or n_suspect <= _MOST_SUSPECT_SHARE * total:
         return []

@@ -17,7 +17,7 @@ from bfi_adapt.benchmark.protocol import CONDITIONS, condition_named, occasions_
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.models.keys import load_env_file, secret_within, without_secrets
 from bfi_adapt.ratings.respondents import RESPONDENTS
-from bfi_adapt.ratings.sheet import COURSE, MOST_RATINGS, MOST_SHEETS, SheetKey
+from bfi_adapt.ratings.sheet import COURSE, MOST_RATINGS, MOST_SHEETS, SheetKey, most_sheets
 from bfi_adapt.runs.folder import Manifest, ModelIdentity
 from bfi_adapt.runs.options import ModelOptions, Role, Suffix, flag_of, safe_name
 from bfi_adapt.runs.provenance import RESERVATION, Provenance
@@ -191,7 +191,7 @@ class RunOptions(ModelOptions):
 def refuse_too_many_sheets(n_sheets: int, study: Study) -> None:
     """Refuses, before any call, a run that would be too large to score."""
     n_ratings = n_sheets * study.inventory.size
-    if n_sheets > MOST_SHEETS or n_ratings > MOST_RATINGS:
+    if n_sheets > most_sheets(study.inventory):
         raise InputError(
             f"this run would hold {n_sheets:,} sheets with {n_ratings:,} ratings, and the limits"
             f" are {MOST_SHEETS:,} and {MOST_RATINGS:,}. Use fewer personas, --events, --conditions"

@@ -23,8 +23,15 @@ from bfi_adapt.study.study import default_study
 
 _OTHER_SCORING = Label("other scoring", "the priors, key or threshold differ")
 _REFLECTIONS_CUT = Label("reflections cut", "the server cut most reflections short")
-_UNVERIFIED = Label("unverified", can_be_ranked=False)
-_MODEL_NOT_CALLED = Label("model not called", can_be_ranked=False)
+_UNVERIFIED = Label("unverified", can_be_ranked=False, reason="its files do not belong together")
+_MODEL_NOT_CALLED = Label(
+    "model not called", can_be_ranked=False, reason="its agent answered without that model"
+)
+_IMPORTED = Label(
+    "imported",
+    "a ratings file does not say how it was asked",
+    reason="its respondents are not the study's personas",
+)
 _SIMULATED = "These answers are simulated. No language model gave them."
 # Tokens are longer than this in nearly every language, so it gives the most that a text can have.
 _ASCII_CHARACTERS_PER_TOKEN = 2.5
@@ -126,8 +133,11 @@ def call_history(run: Run) -> CallHistory:
 
 def _origin_of_bare_ratings(run: Run, rules: Rules) -> Origin:
     is_of_the_study = {sheet.key.persona for sheet in run._sheets} <= {*rules.study.personas}
-    labels = [Label("imported", "a ratings file does not say how it was asked", is_of_the_study)]
-    if Rules(rules.study).signature != Rules(default_study()).signature:
+    labels = [replace(_IMPORTED, can_be_ranked=is_of_the_study)]
+    if source := run._taken_from:
+        deviation = [DEVIATION] if source.deviations else []
+        labels = [*_labels(source, rules, Provenance()), *deviation, *labels]
+    elif Rules(rules.study).signature != Rules(default_study()).signature:
         labels.append(_OTHER_SCORING)
     return Origin(run.model, labels=labels)
 

@@ -20,7 +20,7 @@ from bfi_adapt.benchmark.origin import call_history, deviations_of, origin_of, p
 from bfi_adapt.benchmark.procedure import TOKEN_LIMITS
 from bfi_adapt.benchmark.run import AnyRun, Run, load_run
 from bfi_adapt.benchmark.stored_run import RunFolder
-from bfi_adapt.benchmark.study_changes import study_for_rescoring
+from bfi_adapt.benchmark.study_changes import refuse_other_size, study_for_rescoring
 from bfi_adapt.deviations import describe_deviations
 from bfi_adapt.errors import InputError, suggest, warn
 from bfi_adapt.runs.options import flag_of
@@ -54,9 +54,10 @@ class Scorer:
         return load_run(run, self._study)
 
     def study_of(self, run: Run) -> Study:
-        study = run._study
-        if self._study is not None and self._study is not study:
-            study = study_for_rescoring(study, self._study, run.path)
+        study = self._study or run._study
+        refuse_other_size(run._study, study, run.path)
+        if self._study and (run._manifest or run._taken_from):
+            study = study_for_rescoring(run._study, study, run.path)
         return with_priors(study, self._priors, {sheet.key.event for sheet in run._sheets})
 
     def score(self, run: Run) -> Score:

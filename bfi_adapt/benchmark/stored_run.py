@@ -2,7 +2,7 @@
 
 import heapq
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -10,11 +10,13 @@ from typing import Any, Self, TypeVar
 from pydantic import BaseModel
 
 from bfi_adapt.benchmark.checksums import Edits, find_edits, read_checksums, recording
+from bfi_adapt.benchmark.options import RunManifest
 from bfi_adapt.benchmark.protocol import CONDITIONS
 from bfi_adapt.errors import InputError
 from bfi_adapt.files import numbered_lines, parse, replacing
 from bfi_adapt.models.chat import Reply
 from bfi_adapt.ratings import files
+from bfi_adapt.ratings.known_personas import refuse_unknown_personas
 from bfi_adapt.ratings.sheet import Sheet, SheetKey, occasion
 from bfi_adapt.runs.call_log import log_files
 from bfi_adapt.runs.folder import BENCHMARK_KIND, Folder
@@ -137,6 +139,9 @@ class RunFolder(Folder):
     def read_own_sheets(self, study: Study) -> dict[SheetKey, Sheet]:
         """The sheets from which the run can go on. Refuses any that it did not store itself."""
         sheets, edits = self.read_checked_sheets(study)
+        if sheets:
+            stored = self.read_manifest(RunManifest).study
+            refuse_unknown_personas(sheets.values(), stored, self.path)
         if edits.foreign:
             raise InputError(
                 f"cannot continue {self.path}: {edits}. Restore the file, or delete those rows and"
@@ -176,15 +181,6 @@ class RunFolder(Folder):
         trajectories = {key: record.trajectory for key, record in new.items()}
         if any(trajectories.values()) or self._trajectories.exists():
             _update_lines(self._trajectories, AgentState, trajectories)
-
-
-def refuse_overwriting(output: Path | None, inputs: Iterable[Path], flag: str = "--output") -> None:
-    """Refuses to write a report over what was read, or over a run's own files."""
-    if output is None:
-        return
-    is_an_input = output.is_file() and any(p.exists() and output.samefile(p) for p in inputs)
-    if is_an_input or RunFolder(output.parent).keeps(output):
-        raise InputError(f"{flag}: {output} holds ratings or belongs to a run; choose another")
 
 
 def ratings_layout(inventory: Inventory, *, may_spell_out: bool = False) -> files.Layout:

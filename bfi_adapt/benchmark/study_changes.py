@@ -25,6 +25,16 @@ def study_to_continue(stored: Study) -> Study:
     return default if stored.is_like(default) and not has_own_material else stored
 
 
+def refuse_other_size(own: Study, other: Study, run: Path) -> None:
+    """Refuses to score a run by a study with another number of items or points."""
+    ours, theirs = own.inventory, other.inventory
+    if (ours.size, ours.highest) != (theirs.size, theirs.highest):
+        raise InputError(
+            f"--study: {run} has {ours.size} items on {ours.highest} points, but the study"
+            f" {other.name} has {theirs.size} on {theirs.highest}"
+        )
+
+
 def study_for_rescoring(own: Study, other: Study, run: Path) -> Study:
     """The `other` study's priors, key and threshold, for a run that was asked with its `own`.
 
@@ -46,11 +56,6 @@ def study_for_rescoring(own: Study, other: Study, run: Path) -> Study:
 def _keyed_by(own: Inventory, study: Study, run: Path) -> Inventory:
     """The run's inventory, with the key that the study gives to each of its statements."""
     other = study.inventory
-    if (own.size, own.highest) != (other.size, other.highest):
-        raise InputError(
-            f"--study: {run} has {own.size} items on {own.highest} points, but the study"
-            f" {study.name} has {other.size} on {other.highest}"
-        )
     labels, other_labels = list(map(_plain, own.scale)), list(map(_plain, other.scale))
     if labels != other_labels and labels == other_labels[::-1]:
         raise InputError(

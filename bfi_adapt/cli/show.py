@@ -18,6 +18,7 @@ from bfi_adapt.cli.output import emit
 from bfi_adapt.cli.run import NOT_COUNTED
 from bfi_adapt.errors import InputError, one_of
 from bfi_adapt.jpaf_experiments.records import FOLDERS
+from bfi_adapt.ratings.known_personas import refuse_unknown_personas
 from bfi_adapt.ratings.sheet import MissingSheet, SheetKey, occasion
 from bfi_adapt.report.document import Block, Document, Note, Table, as_json
 from bfi_adapt.report.numbers import NO_VALUE, cost, counted, decimal
@@ -109,6 +110,7 @@ def _status_of(path: Path) -> _Status:
         manifest = folder.read_manifest(RunManifest)
         study, is_counted = manifest.study, not manifest.has_uncounted_cost(provenance)
         sheets = folder.read_sheets(study.inventory)
+        refuse_unknown_personas(sheets.values(), study, path)
         is_done = Counter(sheet.status == "ok" for sheet in sheets.values())
         if sheets or provenance.logs:
             n_open = len(sheets_asked_for(study, provenance, sheets) - sheets.keys())

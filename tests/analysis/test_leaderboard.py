@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from scipy.stats import false_discovery_control
 
-from tests.support import cli, cli_json, edit
+from tests.support import cli, cli_json, disguise
 
 pytestmark = pytest.mark.slow
 
@@ -48,14 +48,14 @@ def test_leaving_out_a_hard_event_earns_no_rank(ranked_runs, dropped, rank):
 
 
 def test_equal_runs_share_a_rank(ranked_runs):
-    shutil.copytree("results/b-human", "results/twin")
+    disguise(shutil.copytree("results/b-human", "results/twin"))
     ranks = standing(cli_json("leaderboard"))
     assert [ranks[run][0] for run in ("b-human", "twin", "a-noisy")] == [1, 1, 3]
     assert "priors (in twin)" in cli("leaderboard").stdout
 
 
 def test_a_rank_is_certain_only_where_the_gap_is_clear(ranked_runs):
-    shutil.copytree("results/b-human", "results/twin")
+    disguise(shutil.copytree("results/b-human", "results/twin"))
     bounds = {run["run"]: run["rank_interval"] for run in cli_json("leaderboard")["runs"]}
     assert [bounds[run] for run in ("b-human", "twin", "a-noisy")] == [[1, 2], [1, 2], [3, 3]]
     assert "share first place of 3 runs" in " ".join(cli("leaderboard").stdout.split())
@@ -64,14 +64,14 @@ def test_a_rank_is_certain_only_where_the_gap_is_clear(ranked_runs):
 def test_an_extra_condition_does_not_set_a_run_apart(copy_runs):
     copy_runs("b-human", "e-simulated")
     cli("run --model sim/priors --pilot --conditions retest --out results/e-simulated")
-    edit("results/e-simulated/manifest.json", "sim/priors", "retested")
+    disguise("results/e-simulated", "retested")
     runs = {run["run"]: run for run in cli_json("leaderboard")["runs"]}
     assert runs["e-simulated"]["group"] == runs["b-human"]["group"] == "the paper's protocol"
 
 
 def test_the_statistics_across_models(copy_runs):
     copy_runs("a-noisy", "b-human", "e-simulated")
-    edit("results/e-simulated/manifest.json", "sim/priors", "third")
+    disguise("results/e-simulated", "third")
     scores = [cli_json(f"score results/{run}") for run in ("b-human", "e-simulated", "a-noisy")]
     [across] = cli_json("leaderboard")["across_models"]
     kappas, dcrs = ([score[key] for score in scores] for key in ("kappa", "dcr"))

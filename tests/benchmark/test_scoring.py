@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import GRID, cli, cli_json, edit, refused, write_sheets
+from tests.support import GRID, cli, cli_json, disguise, edit, refused, write_sheets
 
 pytestmark = pytest.mark.slow
 
@@ -80,7 +80,7 @@ def test_a_folder_without_runs(copy_runs):
 
 def test_a_leaderboard_takes_any_runs_and_folders_each_once(copy_runs):
     copy_runs("c-pilot", "f-item")
-    shutil.copytree("results/c-pilot", "theirs/c-pilot")
+    disguise(shutil.copytree("results/c-pilot", "theirs/c-pilot"))
     board = cli_json(f"leaderboard results theirs/c-pilot results/f-item/ratings.csv {GRID}")
     assert {run["run"]: (run["name"], run["group"]) for run in board["runs"]} == {
         "grid.csv": ("grid.csv", "imported"),

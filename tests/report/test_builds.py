@@ -1,6 +1,5 @@
 """The whole leaderboard, built twice in every format and as a site."""
 
-import json
 import os
 import shutil
 
@@ -8,7 +7,7 @@ import pytest
 
 from bfi_adapt.report.figures import FIGURES
 from tests.report.support import NAME, text_of_pdf
-from tests.support import cli, edit, start
+from tests.support import cli, disguise, start
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +20,7 @@ def builds(leaderboard_runs, tmp_path_factory):
     home = tmp_path_factory.mktemp("builds")
     for name in RUNS:
         shutil.copytree(leaderboard_runs / name, home / "logged" / name)
-    edit(home / "logged/a-noisy/manifest.json", '"python/noise"', json.dumps(NAME))
+    disguise(home / "logged/a-noisy", NAME)
     shutil.copytree(home / "logged", home / "cloned", ignore=shutil.ignore_patterns("calls"))
     for seed, (runs, build) in enumerate([("logged", "first"), ("cloned", "second")]):
         folder, out = home / runs, home / build

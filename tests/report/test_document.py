@@ -3,7 +3,6 @@
 import csv
 import html
 import io
-import json
 import subprocess
 from pathlib import Path
 
@@ -11,14 +10,14 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.report.support import NAME, text_of_pdf
-from tests.support import cli, cli_json, edit, program
+from tests.support import cli, cli_json, disguise, program
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def oddly_named_run(ranked_runs):
-    edit("results/a-noisy/manifest.json", '"python/noise"', json.dumps(NAME))
+    disguise("results/a-noisy", NAME)
 
 
 @pytest.mark.parametrize("command", ["leaderboard", "score results/a-noisy", "compare results/a-noisy results/b-human"])  # fmt: skip
@@ -32,7 +31,7 @@ def test_a_name_stays_text(oddly_named_run, command):
 
 def test_a_name_is_no_formula_and_no_escape_sequence(oddly_named_run):
     assert cli_json("leaderboard")["runs"][1]["model"] == NAME
-    edit("results/b-human/manifest.json", "python/priors", "a\\u001b[2J")
+    disguise("results/b-human", "a\u001b[2J")
     rows = list(csv.DictReader(io.StringIO(cli("leaderboard --format csv").stdout)))
     assert [row["model"] for row in rows[:2]] == ["a [2J", f"'{NAME}"]
     assert "a [2J" in cli("leaderboard").stdout
@@ -40,7 +39,7 @@ def test_a_name_is_no_formula_and_no_escape_sequence(oddly_named_run):
 
 def test_the_latex_compiles_and_shows_a_name_as_it_is(oddly_named_run, copy_runs):
     copy_runs("c-pilot", "d-short")
-    edit("results/b-human/manifest.json", "python/priors", "[通义]*--é")
+    disguise("results/b-human", "[通义]*--é")
     cli(
         "run --model sim/priors --pilot --events marriage,divorce,promotion,retirement --conditions all --repeats 2 --out suite"
     )

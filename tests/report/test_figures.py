@@ -9,7 +9,7 @@ from matplotlib.image import imread
 from matplotlib.text import Text
 
 import bfi_adapt
-from tests.support import cli, edit
+from tests.support import cli, disguise
 
 pytestmark = pytest.mark.slow
 
@@ -19,11 +19,8 @@ def test_no_two_labels_of_a_figure_overlap(leaderboard_runs, n_models):
     logs = shutil.ignore_patterns("calls")
     for number in range(n_models):
         source = ("a-noisy", "b-human", "c-pilot")[number % 3]
-        manifest = (
-            shutil.copytree(leaderboard_runs / source, Path("many", str(number)), ignore=logs)
-            / "manifest.json"
-        )
-        edit(manifest, '"python/', f'"{"a-long-name-" * (number % 5)}{number}-')
+        folder = shutil.copytree(leaderboard_runs / source, Path("many", str(number)), ignore=logs)
+        disguise(folder, f"{'a-long-name-' * (number % 5)}{number}-{source[2:]}")
     for name, figure in bfi_adapt.leaderboard("many").figures().items():
         boxes = drawn_labels(figure)
         assert len(boxes) > 10

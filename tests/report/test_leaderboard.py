@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import cli, cli_json, edit
+from tests.support import cli, cli_json, disguise
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +40,7 @@ def test_a_pilot_under_the_papers_protocol_leads_with_its_share_of_the_grid(copy
         ("c-pilot", None),
         ("sim-noise", None),
     ]
-    shutil.copytree("results/d-short", "results/again")
+    disguise(shutil.copytree("results/d-short", "results/again"))
     assert (
         "first place of 2 runs under another protocol"
         in cli("leaderboard --format markdown").stdout
@@ -68,7 +68,7 @@ def test_a_ranked_runs_warnings_show_in_every_report(copy_runs):
 
 def test_a_terminal_shows_few_lines_and_whole_names(ranked_runs):
     name = "Qwen3-235B-A22B-Instruct-2507"
-    edit("results/a-noisy/manifest.json", "python/noise", f"openrouter/qwen/{name}")
+    disguise("results/a-noisy", f"openrouter/qwen/{name}")
     shown = cli("leaderboard").stdout
     assert shown.startswith("priors is first of 2 runs under the paper's protocol")
     assert re.search(rf"^2 +{name} +0.0\d\d ±0.0", shown, re.MULTILINE)

@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 import bfi_adapt
 from tests.report.firefox import launched_firefox
-from tests.support import ROOT, cli, edit, program, read_lines, wait_until
+from tests.support import ROOT, cli, disguise, program, read_lines, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +31,7 @@ def site(leaderboard_runs, tmp_path_factory):
         shutil.copytree(
             leaderboard_runs / name, runs / name, ignore=shutil.ignore_patterns("calls")
         )
-    edit(runs / "a-noisy/manifest.json", '"python/noise"', json.dumps(MARKUP.replace("/", "")))
+    disguise(runs / "a-noisy", MARKUP.replace("/", ""))
     path = runs / "c-pilot/reflections.jsonl"
     lines = [each | {"text": said(each["persona"], each["event"])} for each in read_lines(path)]
     path.write_text("".join(f"{json.dumps(each)}\n" for each in lines))

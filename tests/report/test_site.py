@@ -12,7 +12,7 @@ import pytest
 import bfi_adapt
 from bfi_adapt.analysis.leaderboard import published_rows
 from bfi_adapt.report.run_page import RunTexts, run_page
-from tests.support import DATA, cli, cli_json, refused, sheet, write_sheets
+from tests.support import DATA, cli, cli_json, disguise, refused, sheet, write_sheets
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +34,7 @@ def linked_files(page):
 def test_a_site_links_both_ways_whatever_its_runs_are_called(leaderboard_runs):
     names = ["index", "a b", "a-b", "A#b?", "通义", "x" * 250]
     for name in names:
-        shutil.copytree(leaderboard_runs / "f-item", Path("results", name))
+        disguise(shutil.copytree(leaderboard_runs / "f-item", Path("results", name)))
     cli("leaderboard --site site --output alone.html")
     index = Path("site/index.html")
     files = {path for path in Path("site").rglob("*") if path.is_file()}
