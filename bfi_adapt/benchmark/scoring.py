@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from os import PathLike, fspath
 from os.path import abspath
 from pathlib import Path
@@ -22,7 +23,7 @@ from bfi_adapt.benchmark.run import AnyRun, Run, load_run
 from bfi_adapt.benchmark.stored_run import RunFolder
 from bfi_adapt.benchmark.study_changes import refuse_other_size, study_for_rescoring
 from bfi_adapt.deviations import describe_deviations
-from bfi_adapt.errors import InputError, suggest, warn
+from bfi_adapt.errors import InputError, warn
 from bfi_adapt.runs.options import flag_of
 from bfi_adapt.study.fields import at_home
 from bfi_adapt.study.priors import load_priors, priors_of, with_priors
@@ -32,6 +33,8 @@ _Path = str | PathLike[str]
 Priors = _Path | Mapping[str, Mapping[str, Any]]
 
 _NAMES_SHOWN = 3
+# How alike two names must be, from 0 to 1, for one to be taken for a misspelling of the other.
+_A_TYPO_FROM = 0.85
 
 
 class Scorer:
@@ -95,13 +98,21 @@ class Scorer:
         return comparison
 
     def _origin(self, run: Run, rules: Rules) -> Origin:
-        origin, events = origin_of(run, rules), rules.study.events
-        unused = [
-            f"The priors of {name} are not used: there is no such event; {suggest(name, events)}"
-            for name in self._priors
-            if self._are_users_priors and not rules.study.find_event(name)
-        ]
-        return replace(origin, warnings=[*origin.warnings, *unused])
+        """The run's origin, with a warning for each event that only the user's priors have."""
+        origin, study = origin_of(run, rules), rules.study
+        named = [study.find_event(name) for name in self._priors]
+        unnamed = [name for name in study.events if name not in named]
+        warnings = list(origin.warnings)
+        for name in self._priors if self._are_users_priors else ():
+            if study.find_event(name):
+                continue
+            for meant in get_close_matches(name.casefold(), unnamed, n=1, cutoff=_A_TYPO_FROM):
+                raise InputError(
+                    f"--priors: there is no event {name}; did you mean {meant}? If not, remove"
+                    f" {name}, or list {meant} too"
+                )
+            warnings.append(f"The priors of {name} are not used: the study has no such event.")
+        return replace(origin, warnings=warnings)
 
 
 def find_runs(

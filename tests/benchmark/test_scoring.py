@@ -53,14 +53,16 @@ def test_released_priors_change_only_divorce_and_childbirth():
 
 def test_a_priors_file_may_list_a_few_events_and_bring_new_ones():
     Path("priors.yaml").write_text(
-        "events:\n  Marriage: {priors: {E: up}}\n  exams: {priors: {N: up}}\n  divorse: {priors: {}}"
+        "events:\n  Marriage: {priors: {E: up}}\n  exams: {priors: {N: up}}\n  flood: {priors: {}}"
     )
     events = ("", "marriage", "divorce", "exams")
     path = write_sheets({("a", event): [3] * 44 for event in events})
     score = cli_json(f"score {path} --priors priors.yaml")
     priors = [(pair["event"], pair["trait"]) for pair in score["pairs"] if pair["prior"]]
     assert priors == [("marriage", "E"), ("divorce", "A"), ("divorce", "O"), ("exams", "N")]
-    assert "did you mean divorce?" in score["warnings"][0]
+    assert "The priors of flood are not used" in score["warnings"][0]
+    edit("priors.yaml", "flood", "divorse")
+    assert "did you mean divorce?" in refused(f"score {path} --priors priors.yaml")
     assert "expected paper, released or a file" in refused(f"score {path} --priors relased")
 
 
