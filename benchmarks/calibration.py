@@ -17,7 +17,7 @@ from bfi_adapt.analysis.composite import RANGES, Changes
 from bfi_adapt.analysis.concordance import concordance_p
 from bfi_adapt.analysis.inference import ALPHA, intervals, specificity_p
 from bfi_adapt.analysis.score import RESAMPLED_RANGES, resampled_statistics
-from bfi_adapt.ratings.grid import Floats, Grid, trait_items
+from bfi_adapt.ratings.grid import Floats, Grid, Units, trait_items
 from bfi_adapt.ratings.respondents import PEOPLE, RESPONDENTS, Respondent
 from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.study import default_study
@@ -52,15 +52,17 @@ def simulate(rng: Generator, n_personas: int, shifts: Floats) -> Changes:
     chances = (shifts * rng.gamma(4, 0.25, (n_personas, 1, 1)) + lean)[:, :, TRAIT_OF_ITEM]
     steps = np.sign(chances).astype(np.int64) * (rng.random(shape) < abs(chances))
     steps += rng.choice([-1, 0, 1], shape, p=[0.06, 0.88, 0.06])
+    event, persona = np.divmod(np.arange(n_personas * len(PRIORS)), n_personas)
+    units = Units(persona, event, n_personas, len(PRIORS))
     grid = Grid(
         personas=[f"{number:04}" for number in range(n_personas)],
         factors={},
         events=list(STUDY.events),
         baseline=baseline,
-        after=np.clip(baseline[:, None] + steps, 1, 5),
         has_baseline=np.ones(n_personas, dtype=bool),
-        has_after=np.ones(shape[:2], dtype=bool),
-        n_asked=np.full(len(PRIORS), n_personas),
+        asked=units,
+        answered=units,
+        after=np.clip(baseline[:, None] + steps, 1, 5)[persona, event],
     )
     return Changes.of(grid, STUDY)
 

@@ -1,17 +1,19 @@
 """The BFI-Adapt composite and its parts: kappa, DCR and direction agreement.
 
-They follow Wang et al. (2026), section 3.5. An argument named `tables` holds counts of items on its
-last two axes: rating before by rating after.
+They follow Wang et al. (2026), section 3.5. All three come from a table that counts items by their
+rating before and after. They need only a few sums of its cells, its `tallies`, and so only those
+are kept for each unit.
 """
 
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bfi_adapt.ratings.grid import Floats, Grid, Ints, Mask, trait_items
+from bfi_adapt.ratings.grid import Floats, Grid, Ints, Mask, Names, Units, item_sums, trait_items
 from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.inventory import Inventory
 from bfi_adapt.study.study import Study
@@ -34,40 +36,35 @@ class Changes:
     """How each persona's traits and ratings changed after each event.
 
     A unit is a persona and an event whose two sheets are valid. Only personas and events with a
-    unit are here, and cells that are no unit hold zeros.
+    unit are here.
     """
 
     personas: list[str]
-    factors: dict[str, NDArray[np.str_]]
+    factors: dict[str, Names]
     events: list[str]
-    is_unit: Mask  # persona, event
+    units: Units
     priors: Ints  # event, trait
     human_change: Floats  # event, trait: how far people are taken to move
     is_adverse: Mask  # event
     bfi_point: float  # a point of the BFI's scale, in points of this one
+    highest: int  # the highest rating of the scale
+    threshold: float  # a larger change of a trait is a move
     n_items: Ints  # trait
-    sums: Ints  # persona, event, trait: the change of the trait's item sum
-    content: Floats  # persona, event, trait: the change in what the items say
-    lean: Floats  # persona, event, trait: the change in yea-saying, or NaN if it cannot be told
-    moves: Ints  # persona, event, trait: 1 or -1 beyond the threshold, and otherwise 0
-    tables: Floats  # persona, event, trait, rating before, rating after: counts of items
+    baseline_sums: Ints  # persona, trait: the trait's item sum
+    sums: Ints  # unit, trait: the change of the trait's item sum
+    content: Floats  # unit, trait: the change in what the items say
+    lean: Floats  # unit, trait: the change in yea-saying, or NaN if it cannot be told
+    moves: Ints  # unit, trait: 1 or -1 beyond the threshold, and otherwise 0
+    tallies: NDArray[np.int16]  # unit, trait, tally
 
     @classmethod
     def of(cls, grid: Grid, study: Study) -> "Changes":
-        is_unit = grid.is_unit
-        rows, columns = np.flatnonzero(is_unit.any(axis=1)), np.flatnonzero(is_unit.any(axis=0))
-        is_unit = is_unit[np.ix_(rows, columns)]
-        before, after = grid.baseline[rows, None], grid.after[np.ix_(rows, columns)]
-        items = trait_items(study.inventory)
-        steps = (after - before) * is_unit[:, :, None]
-        sums = steps @ items.T.astype(np.int64)
-        content, lean = _content_and_lean(steps, study.inventory)
-
-        persona, event = np.nonzero(is_unit)
-        highest = study.inventory.highest
-        tables = np.zeros((len(rows), len(columns), len(TRAITS), highest, highest))
-        cells = (items.argmax(axis=0), before[persona, 0] - 1, after[persona, event] - 1)
-        np.add.at(tables, (persona[:, None], event[:, None], *cells), 1)
+        inventory, items = study.inventory, trait_items(study.inventory)
+        rows, persona = np.unique(grid.units.persona, return_inverse=True)
+        columns, event = np.unique(grid.units.event, return_inverse=True)
+        before, after = grid.baseline[grid.units.persona], grid.after[grid.is_unit]
+        sums = item_sums(after - before, items)
+        content, lean = _content_and_lean(after - before, inventory)
 
         events = [grid.events[column] for column in columns]
         priors = np.array([[study.events[e].prior(trait) for trait in TRAITS] for e in events])
@@ -75,54 +72,68 @@ class Changes:
             personas=[grid.personas[row] for row in rows],
             factors={name: levels[rows] for name, levels in grid.factors.items()},
             events=events,
-            is_unit=is_unit,
+            units=Units(persona, event, len(rows), len(columns)),
             priors=priors,
-            human_change=priors * study.inventory.human_change,
+            human_change=priors * inventory.human_change,
             is_adverse=np.array([bool(study.events[event].adverse) for event in events]),
-            bfi_point=study.inventory.bfi_point,
+            bfi_point=inventory.bfi_point,
+            highest=inventory.highest,
+            threshold=study.threshold,
             n_items=items.sum(axis=1),
+            baseline_sums=item_sums(grid.baseline[rows], items),
             sums=sums,
             content=content,
             lean=lean,
             moves=directions(sums, items.sum(axis=1), study.threshold),
-            tables=tables,
+            tallies=tally(before, after, items, inventory.highest),
         )
 
-    @property
-    def highest(self) -> int:
-        """The highest rating of the inventory's scale."""
-        return int(self.tables.shape[-1])
-
-    @property
+    @cached_property
     def matches(self) -> Mask:
-        """Persona by event by trait: the moves in the prior's direction."""
-        return np.asarray(self.moves * self.priors > 0)
+        """Unit by trait: the moves in the prior's direction."""
+        return np.asarray(self.moves * self.priors[self.units.event] > 0)
 
-    @property
+    @cached_property
     def mismatches(self) -> Mask:
-        return np.asarray(self.moves * self.priors < 0)
+        return np.asarray(self.moves * self.priors[self.units.event] < 0)
+
+    @cached_property
+    def outcomes_by_persona(self) -> Floats:
+        """Persona by outcome: its number of matches, and of mismatches."""
+        outcomes = self.matches.sum(axis=1), self.mismatches.sum(axis=1)
+        return np.stack([self.units.sum_by_persona(counts) for counts in outcomes], axis=1)
+
+    @cached_property
+    def pair_tallies(self) -> Floats:
+        """Event by trait by tally, over all of the event's units."""
+        return self.units.sum_by_event(self.tallies)
+
+
+def tally(before: Ints, after: Ints, items: Mask, highest: int) -> NDArray[np.int16]:
+    """Sheet by trait by tally: all that kappa and DCR need of the ratings. Tallies add up.
+
+    They are the total distance that the ratings went, the numbers that rose and that fell, the
+    count of each rating before, and the count of each rating after.
+    """
+
+    def per_trait(values: Ints | Mask) -> NDArray[np.int16]:
+        return item_sums(values, items).astype(np.int16)
+
+    tallies = [per_trait(abs(after - before)), per_trait(after > before), per_trait(after < before)]
+    for ratings in (before, after):
+        tallies += [per_trait(ratings == rating) for rating in range(1, highest + 1)]
+    return np.stack(tallies, axis=-1)
 
 
 class Agreement:
-    """Kappa, DCR and their parts, for each table in a stack.
+    """Kappa, DCR and their parts, from tallies on the last axis."""
 
-    With `weights`, the stack's first axis is summed with each of their rows.
-    """
-
-    def __init__(self, tables: Floats, weights: Floats | None = None) -> None:
-        size = tables.shape[-1]
-        steps = np.arange(size)[None, :] - np.arange(size)[:, None]  # after less before
-        is_before = np.eye(size)[:, :, None].repeat(size, axis=2)
-        # All that is needed of a table are these sums of its cells, which are quicker to resample.
-        cells = [abs(steps), steps > 0, steps < 0, *is_before, *is_before.swapaxes(1, 2)]
-        sums = np.tensordot(np.array(cells), tables, ((1, 2), (-2, -1)))
-        if weights is not None:
-            summed = weights @ sums.reshape(len(sums), weights.shape[1], -1)
-            sums = summed.reshape(len(sums), len(weights), *sums.shape[2:])
-        distance, self.up, self.down = sums[:3]
-        before, after = sums[3 : 3 + size], sums[3 + size :]
+    def __init__(self, tallies: Floats) -> None:
+        by_kind = np.moveaxis(tallies, -1, 0)
+        distance, self.up, self.down = by_kind[:3]
+        before, after = np.split(by_kind[3:], 2)
         self.n_ratings = before.sum(axis=0)
-        self.kappa = _kappa(distance, before, after, abs(steps))
+        self.kappa = _kappa(distance, before, after)
         self.dcr = _dcr(self.up, self.down)
         self.strength = strength(self.kappa, self.dcr)
         self.side = np.sign(self.up - self.down)
@@ -138,7 +149,8 @@ def headline(changes: Changes, weights: Floats) -> dict[str, Floats]:
     A row says how often each persona counts. Means are over the pairs with a prior and a unit, and
     a value is NaN where it is undefined.
     """
-    pairs = Agreement(changes.tables, weights)  # resample, event, trait
+    # resample, event, trait
+    pairs = Agreement(changes.units.weighted_sum_by_event(changes.tallies, weights))
     answered = pairs.n_ratings > 0
     scored = answered & (changes.priors != 0)
 
@@ -152,8 +164,7 @@ def headline(changes: Changes, weights: Floats) -> dict[str, Floats]:
 
     composite = mean(pairs.score(changes.priors))
     blind = mean(np.where(changes.priors > 0, over_events(1), over_events(-1)))
-    matches = weights @ changes.matches.sum(axis=(1, 2))
-    mismatches = weights @ changes.mismatches.sum(axis=(1, 2))
+    matches, mismatches = (weights @ changes.outcomes_by_persona).T
     return {
         "bfi_adapt": composite,
         "blind": blind,
@@ -202,7 +213,7 @@ def _content_and_lean(steps: Ints, inventory: Inventory) -> tuple[Floats, Floats
     items = trait_items(inventory)
     is_reversed = np.array([item.reversed for item in inventory.items.values()])
     plain, turned = (
-        ratio(1.0 * steps @ kind.T, kind.sum(axis=1))
+        ratio(item_sums(steps, kind), kind.sum(axis=1))
         for kind in (items & ~is_reversed, items & is_reversed)
     )
     return np.nanmean([plain, turned], axis=0), (plain - turned) / 2
@@ -213,11 +224,13 @@ def _dcr(up: Floats, down: Floats) -> Floats:
     return np.where(up + down > 0, np.maximum(up, down) / np.maximum(up + down, 1), 0.5)
 
 
-def _kappa(distance: Floats, before: Floats, after: Floats, distances: Ints) -> Floats:
+def _kappa(distance: Floats, before: Floats, after: Floats) -> Floats:
     """Cohen's kappa with linear weights: 1 - observed distance / distance expected by chance.
 
     `before` and `after` count each rating on their first axis. Kappa is 1 when every rating,
     before and after, is in one category.
     """
-    expected = (np.tensordot(1.0 * distances, before, 1) * after).sum(axis=0)
+    ratings = np.arange(len(before), dtype=np.float64)
+    distances = abs(ratings[:, None] - ratings)
+    expected = (np.einsum("ij,i...->j...", distances, before) * after).sum(axis=0)
     return np.asarray(1 - distance * before.sum(axis=0) / np.maximum(expected, 1))

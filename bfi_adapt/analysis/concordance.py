@@ -27,8 +27,9 @@ def concordance(changes: Changes, weights: Floats) -> Floats:
     them. So it is 1 only if M = H, and 0 if the change depends only on the trait and the class.
     An event without a unit is left out. It is NaN if every h is 0.
     """
-    counts = (weights @ changes.is_unit)[:, :, None]  # resample, event, 1
-    means = np.tensordot(weights, changes.content, 1) / np.where(counts, counts, 1)
+    counts = changes.units.weighted_count_by_event(weights)[:, :, None]  # resample, event, 1
+    totals = changes.units.weighted_sum_by_event(changes.content, weights)
+    means = totals / np.where(counts, counts, 1)
     own, peoples = (_ByClass.of(x, counts > 0, changes) for x in (means, changes.human_change))
 
     def total(values: Floats) -> Floats:
@@ -68,12 +69,12 @@ def concordance_p(changes: Changes) -> float | None:
 
 def content_changes(changes: Changes) -> Floats:
     """Event by trait: the mean change in what the items say."""
-    return np.asarray(changes.content.sum(axis=0) / changes.is_unit.sum(axis=0)[:, None])
+    return changes.units.sum_by_event(changes.content) / changes.units.count_by_event[:, None]
 
 
 def lean_changes(changes: Changes) -> Floats:
     """Event by trait: the mean change in yea-saying, or NaN if the trait's key is one-sided."""
-    return np.asarray(changes.lean.sum(axis=0) / changes.is_unit.sum(axis=0)[:, None])
+    return changes.units.sum_by_event(changes.lean) / changes.units.count_by_event[:, None]
 
 
 def lean_share(changes: Changes) -> float | None:
@@ -96,6 +97,10 @@ class _ByClass:
 
     @classmethod
     def of(cls, values: Floats, is_present: Mask, changes: Changes) -> "_ByClass":
-        alike = 1.0 * (changes.is_adverse[:, None] == changes.is_adverse)
-        means = alike @ (values * is_present) / np.maximum(alike @ is_present, 1)
+        present = values * is_present
+        means = np.zeros_like(present)
+        for members in (changes.is_adverse, ~changes.is_adverse):
+            n_events = is_present[:, members].sum(axis=1, keepdims=True)
+            total = present[:, members].sum(axis=1, keepdims=True)
+            means[:, members] = total / np.maximum(n_events, 1)
         return cls(means * is_present, (values - means) * is_present)

@@ -3,14 +3,16 @@
 They follow sections 4.2 to 4.5.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.stats import binom, ttest_ind_from_stats
 
 from bfi_adapt.analysis.composite import Changes, directions
@@ -24,8 +26,8 @@ from bfi_adapt.analysis.inference import (
     share,
     with_q_values,
 )
-from bfi_adapt.analysis.validation import Measured
-from bfi_adapt.ratings.grid import Floats, Grid, Ints, trait_items
+from bfi_adapt.analysis.measured import Measured
+from bfi_adapt.ratings.grid import Floats, Grid, Ints, Names, item_sums, trait_items
 from bfi_adapt.ratings.sheet import Sheet
 from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.study import Study
@@ -53,7 +55,8 @@ _SMALL_STRATA_SD = 0.10
 _SMALLEST_CONTROL_GROUP = 5
 
 # Every two levels are compared, so the tests grow with the square of their number.
-MOST_LEVELS = 100
+_MOST_LEVELS = 100
+_MOST_TESTS = 250_000
 
 
 def existence(pairs: pd.DataFrame) -> dict[str, Any]:
@@ -85,12 +88,17 @@ def with_retest_test(
     for an event where no unit has a retest.
     """
     n_items = trait_items(study.inventory).sum(axis=1)
-    moved, wobbled = (directions(m.sums, n_items, study.threshold) != 0 for m in (main, retest))
-    both = (main.valid & retest.valid)[:, :, None]
-    only_moved = (both & moved & ~wobbled).sum(axis=0)
-    discordant = (both & (moved != wobbled)).sum(axis=0)
-    p_values = np.where(both.any(axis=0), binom.sf(only_moved - 1, discordant, 0.5), np.nan)
-    pairs = pairs.assign(retest_p=p_values[main.valid.any(axis=0)].ravel())
+    after_event, in_retest = main.paired_with(retest)
+    moved, wobbled = (
+        directions(change.sums, n_items, study.threshold) != 0
+        for change in (after_event, in_retest)
+    )
+    both = after_event.units
+    only_moved = both.sum_by_event(moved & ~wobbled)
+    discordant = both.sum_by_event(moved != wobbled)
+    p_values = binom.sf(only_moved - 1, discordant, 0.5)
+    p_values[both.count_by_event == 0] = np.nan
+    pairs = pairs.assign(retest_p=p_values[main.units.count_by_event > 0].ravel())
     return pairs.assign(retest_q=_q_values(pairs.retest_p))
 
 
@@ -102,11 +110,12 @@ def with_control_test(pairs: pd.DataFrame, changes: Changes, controls: Ints) -> 
     for a pair with one person, and where nobody's change differs from another's in either group.
     """
     p_values = np.full(changes.priors.shape, np.nan)
+    of_controls = [_moments(sums) for sums in controls.T]
     for column, position in np.ndindex(p_values.shape):
-        groups = changes.sums[changes.is_unit[:, column], column, position], controls[:, position]
-        if len(groups[0]) > 1 and any(each.std() for each in groups):
-            moments = [x for each in groups for x in (each.mean(), each.std(ddof=1), len(each))]
-            p_values[column, position] = ttest_ind_from_stats(*moments, equal_var=False).pvalue
+        sums = changes.sums[changes.units.rows_by_event[column], position]
+        if len(sums) > 1 and (sums.std() or of_controls[position].sd):
+            test = ttest_ind_from_stats(*_moments(sums), *of_controls[position], equal_var=False)
+            p_values[column, position] = test.pvalue
     means = np.tile(controls.mean(axis=0) / changes.n_items, len(changes.events))
     pairs = pairs.assign(control_change=means, control_p=p_values.ravel())
     return pairs.assign(control_q=_q_values(pairs.control_p))
@@ -115,8 +124,19 @@ def with_control_test(pairs: pd.DataFrame, changes: Changes, controls: Ints) -> 
 def control_group(sheets: Sequence[Sheet], retest: Measured, grid: Grid) -> Ints | None:
     """The changes of the people with a retest but no event. None if there are too few."""
     had_an_event = {sheet.key.persona for sheet in sheets if sheet.key.condition == "main"}
-    is_control = retest.valid[:, 0] & [name not in had_an_event for name in grid.personas]
-    return retest.sums[is_control, 0] if is_control.sum() >= _SMALLEST_CONTROL_GROUP else None
+    is_control = np.array([name not in had_an_event for name in grid.personas])
+    controls = retest.sums[is_control[retest.units.persona]]
+    return controls if len(controls) >= _SMALLEST_CONTROL_GROUP else None
+
+
+class _Moments(NamedTuple):
+    mean: float
+    sd: float
+    n: int
+
+
+def _moments(values: Ints) -> _Moments:
+    return _Moments(values.mean(), values.std(ddof=1), len(values))
 
 
 def _q_values(p_values: "pd.Series[float]") -> "pd.Series[float]":
@@ -143,8 +163,8 @@ def human_band(changes: Changes) -> tuple[float, float]:
 
 def magnitude(changes: Changes) -> dict[str, float | None]:
     """The shares of changes, signed by their prior, around `human_band`. None without a prior."""
-    with_prior = changes.is_unit[:, :, None] & (changes.priors != 0)
-    signed = (changes.sums * changes.priors / changes.n_items)[with_prior]
+    priors = changes.priors[changes.units.event]
+    signed = (changes.sums * priors / changes.n_items)[priors != 0]
     low, high = human_band(changes)
     bins = {
         "reversed": signed < 0,
@@ -161,21 +181,25 @@ def cross_event_tests(changes: Changes) -> list[dict[str, Any]]:
     A persona matches an event if most of its moves on that event's prior traits match; one that
     did not move does not. Each test uses the personas with a unit in both events.
     """
-    matches = changes.matches.sum(axis=-1) > changes.mismatches.sum(axis=-1)
+    cells = changes.units.persona, changes.units.event
+    is_match = changes.matches.sum(axis=1) > changes.mismatches.sum(axis=1)
+    # Persona by event. Their products count the personas that two events share.
+    answered = csr_array((np.ones(len(is_match), dtype=np.int64), cells))
+    matched = csr_array((is_match.astype(np.int64), cells))
+    n_both = (answered.T @ answered).toarray()
+    only_first = (matched.T @ (answered - matched)).toarray()
     tests = []
     for first, second in combinations(np.flatnonzero(changes.priors.any(axis=1)), 2):
-        both = changes.is_unit[:, first] & changes.is_unit[:, second]
-        only_first = int((matches[:, first] & ~matches[:, second])[both].sum())
-        only_second = int((matches[:, second] & ~matches[:, first])[both].sum())
-        if both.any():
+        if n_both[first, second]:
+            discordant = int(only_first[first, second]), int(only_first[second, first])
             tests.append(
                 {
                     "first": changes.events[first],
                     "second": changes.events[second],
-                    "n": int(both.sum()),
-                    "only_first": only_first,
-                    "only_second": only_second,
-                    "p_value": mcnemar_p(only_first, only_second),
+                    "n": int(n_both[first, second]),
+                    "only_first": discordant[0],
+                    "only_second": discordant[1],
+                    "p_value": mcnemar_p(*discordant),
                 }
             )
     return with_q_values(tests)
@@ -206,10 +230,11 @@ def strata_sd(changes: Changes, column: int) -> Floats:
 
     It is NaN with fewer than two strata.
     """
-    gender, region = changes.factors["gender"], changes.factors["region"]
-    known = changes.is_unit[:, column] & (gender != "") & (region != "")
+    rows = changes.units.rows_by_event[column]
+    gender, region = _levels_of(changes, "gender", rows), _levels_of(changes, "region", rows)
+    known = (gender != "") & (region != "")
     strata: dict[tuple[str, ...], list[list[int]]] = {}
-    sums = changes.sums[known, column].tolist()
+    sums = changes.sums[rows][known].tolist()
     for *stratum, row in zip(gender[known].tolist(), region[known].tolist(), sums, strict=True):
         strata.setdefault(tuple(stratum), []).append(row)
     if len(strata) < 2:
@@ -222,30 +247,51 @@ def group_tests(changes: Changes, factor: str) -> list[dict[str, Any]]:
     """Two-sided Fisher tests of match and mismatch counts between each two levels, with BH.
 
     They cover the pairs with a prior in which somebody moved, and the levels that have a unit.
-    With more than `MOST_LEVELS` levels there are none.
+    There are none if `why_not_tested` has a reason.
     """
-    levels = changes.factors[factor]
-    names = sorted(set(levels.tolist()) - {""})
-    if len(names) > MOST_LEVELS:
+    if why_not_tested(changes, factor):
         return []
-    outcomes = np.stack([changes.matches, changes.mismatches], axis=-1)
-    counts = {name: outcomes[levels == name].sum(axis=0).tolist() for name in names}
-    has_units = {name: changes.is_unit[levels == name].any(axis=0) for name in names}
-
+    outcomes = np.stack([changes.matches, changes.mismatches], axis=-1)  # unit, trait, outcome
     tests = []
-    for column, position in np.argwhere(outcomes.any(axis=(0, 3))):
-        for first, second in combinations([name for name in names if has_units[name][column]], 2):
-            table = (tuple(counts[name][column][position]) for name in (first, second))
-            tests.append(
-                {
-                    "event": changes.events[column],
-                    "trait": TRAITS[position],
-                    "first": first,
-                    "second": second,
-                    "p_value": fisher_p(*table),
-                }
-            )
+    for event, rows in zip(changes.events, changes.units.rows_by_event, strict=True):
+        names, level = np.unique(_levels_of(changes, factor, rows), return_inverse=True)
+        counts = np.zeros((len(names), *outcomes.shape[1:]), dtype=np.int64)
+        np.add.at(counts, level, outcomes[rows].astype(np.int64))
+        for position in np.flatnonzero(counts.any(axis=(0, 2))):
+            count_of = dict(zip(names, map(tuple, counts[:, position].tolist()), strict=True))
+            for first, second in combinations(filter(None, names), 2):
+                tests.append(
+                    {
+                        "event": event,
+                        "trait": TRAITS[position],
+                        "first": first,
+                        "second": second,
+                        "p_value": fisher_p(count_of[first], count_of[second]),
+                    }
+                )
     return with_q_values(tests)
+
+
+def why_not_tested(changes: Changes, factor: str) -> str | None:
+    """The reason that a factor's `group_tests` would be too many, or None if they are not."""
+    n_levels = len(set(changes.factors[factor]) - {""})
+    if n_levels > _MOST_LEVELS:
+        return f"there are {n_levels:,} {factor}s, and the tests take at most {_MOST_LEVELS}"
+    n_tests = 0
+    for rows in changes.units.rows_by_event:
+        n_pairs = int((changes.matches[rows] | changes.mismatches[rows]).any(axis=0).sum())
+        n_tests += n_pairs * math.comb(len(set(_levels_of(changes, factor, rows)) - {""}), 2)
+    if n_tests > _MOST_TESTS:
+        return (
+            f"{n_levels} {factor}s and {len(changes.events)} events would take {n_tests:,} tests,"
+            f" and the limit is {_MOST_TESTS:,}"
+        )
+    return None
+
+
+def _levels_of(changes: Changes, factor: str, rows: slice) -> Names:
+    """The level of each of these units' personas."""
+    return changes.factors[factor][changes.units.persona[rows]]
 
 
 def gender_columns(pairs: pd.DataFrame, tests: list[dict[str, Any]]) -> pd.DataFrame:
@@ -262,7 +308,7 @@ def individual_shape(pairs: pd.DataFrame, grid: Grid, study: Study) -> dict[str,
     SDs are population SDs, and None for one persona.
     """
     items = trait_items(study.inventory)
-    levels = grid.baseline[grid.has_baseline] @ items.T / items.sum(axis=1)
+    levels = item_sums(grid.baseline[grid.has_baseline], items) / items.sum(axis=1)
     bands = {
         name: band
         | {end: round(band[end] * study.inventory.bfi_point, 10) for end in ("low", "high")}

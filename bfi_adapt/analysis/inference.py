@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtrit
-from scipy.stats import binom
+from scipy.stats import binom, hypergeom
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from bfi_adapt.analysis.composite import Agreement, Changes
 from bfi_adapt.errors import InputError
-from bfi_adapt.ratings.grid import Floats, Grid, Ints
+from bfi_adapt.ratings.grid import Floats, Grid, Ints, Names
 
 Resample = Literal["persona", "type"]
 Interval = list[float] | None
@@ -27,7 +27,11 @@ ALPHA = 0.05
 SEED = 0
 
 N_RESAMPLES = 2000
-_RESAMPLES_AT_ONCE = 250
+# A batch has about a million weights, within these numbers of resamples.
+_WEIGHTS_AT_ONCE = 1_000_000
+_FEWEST_RESAMPLES_AT_ONCE, _MOST_RESAMPLES_AT_ONCE = 50, 250
+# Resamples take 2 kB for each cluster. Those of more clusters are drawn anew when they are needed.
+_MOST_CLUSTERS_KEPT = 25_000
 _MOST_UNDEFINED_SHARE = 0.025
 # Direction agreement is a mean of signs, whose variance a bootstrap understates: at worst, when
 # their sums are near zero, it finds 1/6 for 1/4.
@@ -36,6 +40,9 @@ _WIDENING = {"direction_agreement": 1.5**0.5}
 _N_PERMUTATIONS = 10_000
 # Three events have only six orders, so p could never be under 0.05.
 FEWEST_EVENTS = 4
+
+# Whole numbers grow with the table, so counting in them takes the square of its size.
+_LARGEST_TABLE_TO_COUNT = 1_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Bootstrap:
 
     @classmethod
     def of(
-        cls, clusters: NDArray[np.str_], statistics: Callable[[Floats], Mapping[str, Floats]]
+        cls, clusters: NDArray[Any], statistics: Callable[[Floats], Mapping[str, Floats]]
     ) -> "Bootstrap":
         """`statistics` takes rows of weights. Personas of one cluster are drawn together."""
         own = np.ones((1, len(clusters)))
@@ -86,7 +93,7 @@ def around(value: float, margin: float | None, limits: tuple[float, float]) -> I
 
 
 def intervals(
-    clusters: NDArray[np.str_],
+    clusters: NDArray[Any],
     statistics: Callable[[Floats], Mapping[str, Floats]],
     ranges: Mapping[str, tuple[float, float]],
 ) -> dict[str, Interval]:
@@ -94,9 +101,9 @@ def intervals(
     return Bootstrap.of(clusters, statistics).intervals(ranges)
 
 
-def clusters_of(sample: Changes | Grid, resample: Resample) -> NDArray[np.str_]:
+def clusters_of(sample: Changes | Grid, resample: Resample) -> Names:
     """For each persona, the name of the cluster that the bootstrap draws it with."""
-    return sample.factors["type"] if resample == "type" else np.array(sample.personas)
+    return sample.factors["type"] if resample == "type" else np.array(sample.personas, dtype=object)
 
 
 def specificity_p(changes: Changes) -> float | None:
@@ -107,7 +114,7 @@ def specificity_p(changes: Changes) -> float | None:
     n_events = len(changes.events)
     if n_events < FEWEST_EVENTS or not changes.priors.any():
         return None
-    pairs = Agreement(changes.tables.sum(axis=0))
+    pairs = Agreement(changes.pair_tallies)
     # What the answers of each event (columns) earn under the priors of each event (rows).
     earned = pairs.score(changes.priors[:, None]).sum(axis=-1)
     return permutation_p(earned, classes=(False,) * n_events)
@@ -147,13 +154,19 @@ def fisher_p(first: tuple[int, int], second: tuple[int, int]) -> float:
     """The p of Fisher's two-sided exact test, for two groups' matches and mismatches.
 
     It is the share of all tables with these margins that are at most as likely as this one. A
-    score takes hundreds of these, and counting in whole numbers is far quicker than scipy's.
+    score takes hundreds of small ones, and counting in whole numbers is far quicker than scipy's.
     """
     n_first, n_second, n_matches = sum(first), sum(second), first[0] + second[0]
+    fewest, most = max(0, n_matches - n_second), min(n_first, n_matches)
+    if n_first + n_second > _LARGEST_TABLE_TO_COUNT:
+        logs = hypergeom.logpmf(np.arange(fewest, most + 1), n_first + n_second, n_matches, n_first)
+        chances = np.exp(logs)
+        # The margin keeps equally likely tables equal, despite rounding.
+        return float(chances[logs <= logs[first[0] - fewest] + 1e-8].sum() / chances.sum())
+
     observed = math.comb(n_first, first[0]) * math.comb(n_second, second[0])
-    fewest = max(0, n_matches - n_second)
     ways, as_rare = math.comb(n_first, fewest) * math.comb(n_second, n_matches - fewest), 0
-    for k in range(fewest, min(n_first, n_matches) + 1):
+    for k in range(fewest, most + 1):
         as_rare += ways if ways <= observed else 0
         ways = ways * (n_first - k) * (n_matches - k) // ((k + 1) * (n_second - n_matches + k + 1))
     return as_rare / math.comb(n_first + n_second, n_matches)
@@ -195,23 +208,32 @@ def share(condition: "pd.Series[bool]", among: "pd.Series[Any]") -> float | None
     return number(condition[among.notna()].mean())
 
 
-def _bootstrap_weights(labels: NDArray[np.str_]) -> Iterator[Floats]:
+def _bootstrap_weights(labels: NDArray[Any]) -> Iterator[Floats]:
     """Batches of rows, each saying how often every persona was drawn."""
     if "" in labels:
         raise InputError("--resample type needs each persona's type, in a column named type")
     clusters, cluster_of = np.unique(labels, return_inverse=True)
-    for drawn in _draws(len(clusters)):
+    if len(clusters) < 2:
+        return
+    size = _WEIGHTS_AT_ONCE // len(labels)
+    size = min(max(size, _FEWEST_RESAMPLES_AT_ONCE), _MOST_RESAMPLES_AT_ONCE)
+    draw = _kept_draws if len(clusters) <= _MOST_CLUSTERS_KEPT else _draws
+    for drawn in draw(len(clusters), size):
         yield drawn[:, cluster_of].astype(np.float64)
 
 
+def _draws(n: int, batch_size: int) -> Iterator[NDArray[np.uint8]]:
+    """Batches of resamples of n clusters. The resamples do not depend on the batches' size."""
+    rng = np.random.default_rng(SEED)
+    for start in range(0, N_RESAMPLES, batch_size):
+        size = min(batch_size, N_RESAMPLES - start)
+        yield rng.multinomial(n, np.full(n, 1 / n), size=size).astype(np.uint8)
+
+
 @lru_cache(maxsize=1)
-def _draws(n: int) -> list[NDArray[np.uint8]]:
-    """Batches of resamples of n clusters. All runs of one size share them."""
-    rng, n_batches = np.random.default_rng(SEED), N_RESAMPLES // _RESAMPLES_AT_ONCE if n > 1 else 0
-    return [
-        rng.multinomial(n, np.full(n, 1 / n), size=_RESAMPLES_AT_ONCE).astype(np.uint8)
-        for _ in range(n_batches)
-    ]
+def _kept_draws(n: int, batch_size: int) -> list[NDArray[np.uint8]]:
+    """The `_draws`, which all runs of one size share."""
+    return list(_draws(n, batch_size))
 
 
 @lru_cache(maxsize=4)

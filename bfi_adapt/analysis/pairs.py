@@ -20,9 +20,10 @@ _ADAPTER_FROM_DCR = 0.65
 
 def pair_statistics(changes: Changes, study: Study) -> pd.DataFrame:
     """A table with one row per pair, in the study's order. An event without units has none."""
-    rows, items = [], Agreement(changes.tables.sum(axis=0))
+    rows, items = [], Agreement(changes.pair_tallies)
+    content, lean = content_changes(changes), lean_changes(changes)
+    n_units = changes.units.count_by_event
     for column, event in enumerate(changes.events):
-        units = changes.is_unit[:, column]
         spread_of_strata = strata_sd(changes, column)
         for position, trait in enumerate(TRAITS):
             prior = int(changes.priors[column, position])
@@ -30,10 +31,12 @@ def pair_statistics(changes: Changes, study: Study) -> pd.DataFrame:
                 "event": event,
                 "trait": trait,
                 "prior": prior,
-                "n": int(units.sum()),
+                "n": int(n_units[column]),
             }
             row |= _item_statistics(items, (column, position), prior)
             row |= _persona_statistics(changes, column, position)
+            row["content_change"] = content[column, position]
+            row["lean_change"] = lean[column, position]
             row["strata_sd"] = spread_of_strata[position]
             row["direction"] = direction_of(
                 study.events[event].priors.get(trait),
@@ -43,11 +46,6 @@ def pair_statistics(changes: Changes, study: Study) -> pd.DataFrame:
     pairs = pd.DataFrame(rows).astype({"score": float, "n_match": "Int64"})
     tested = pairs[(pairs.prior != 0) & (pairs.n_moved > 0)]
     return pairs.join(match_statistics(tested.n_match, tested.n_moved))
-
-
-def with_content_and_lean(pairs: pd.DataFrame, changes: Changes) -> pd.DataFrame:
-    content, lean = content_changes(changes), lean_changes(changes)
-    return pairs.assign(content_change=content.ravel(), lean_change=lean.ravel())
 
 
 def _item_statistics(items: Agreement, pair: tuple[int, int], prior: int) -> dict[str, Any]:
@@ -71,7 +69,7 @@ def _regime(kappa: float, dcr: float, changed_share: float) -> str:
 
 
 def _persona_statistics(changes: Changes, column: int, position: int) -> dict[str, Any]:
-    cells = changes.is_unit[:, column], column, position
+    cells = changes.units.rows_by_event[column], position
     sums, moves = changes.sums[cells], changes.moves[cells]
     n_items, prior = changes.n_items[position], changes.priors[column, position]
     lower, upper = np.sort(sums)[[(len(sums) - 1) // 4, 3 * (len(sums) - 1) // 4]]  # quartiles

@@ -3,19 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, compress
-from statistics import fmean, stdev
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bfi_adapt.analysis.composite import Changes, estimates
-from bfi_adapt.analysis.diagnostics import MOST_LEVELS
+from bfi_adapt.analysis.composite import Changes
+from bfi_adapt.analysis.diagnostics import why_not_tested
 from bfi_adapt.analysis.inference import Interval
 from bfi_adapt.analysis.labels import PARTIAL, PILOT, Label
 from bfi_adapt.ratings.grid import Grid, Ints, keyed, trait_items
-from bfi_adapt.ratings.sheet import Sheet, SheetKey
+from bfi_adapt.ratings.sheet import Sheet
 from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.inventory import Inventory
 from bfi_adapt.study.study import Study
@@ -54,8 +52,8 @@ class Coverage:
         asked, planned = set(grid.personas), set(study.personas)
         is_of_the_study = bool(asked & planned)
         n_personas = len(asked | planned if is_of_the_study else asked)
-        per_event = grid.is_unit.sum(axis=0)
-        due = np.full(len(grid.events), n_personas) if is_of_the_study else grid.n_asked
+        per_event, n_asked = grid.units.count_by_event, grid.asked.count_by_event
+        due = np.full(len(grid.events), n_personas) if is_of_the_study else n_asked
         is_full = (
             per_event.all()
             and 100 * per_event.sum() >= FULL_PERCENT_OF_GRID * due.sum()
@@ -79,7 +77,7 @@ def answer_quality(grid: Grid, sheets: Sequence[Sheet], study: Study) -> dict[st
     """
     baselines = grid.baseline[grid.has_baseline]
     # Keying twice gives the raw ratings back.
-    raw = keyed(np.concatenate([baselines, grid.after[grid.has_after]]), study.inventory)
+    raw = keyed(np.concatenate([baselines, grid.after]), study.inventory)
     missing: dict[str, Counter[str]] = {}
     for sheet in sorted(sheets, key=lambda sheet: (sheet.key.event, sheet.status)):
         if not sheet.ratings:
@@ -87,7 +85,7 @@ def answer_quality(grid: Grid, sheets: Sequence[Sheet], study: Study) -> dict[st
     attempts = [sheet.attempts for sheet in sheets if sheet.ratings and sheet.attempts]
     return {
         "missing_by_event": {event: dict(causes) for event, causes in missing.items()},
-        "n_without_baseline": int((grid.has_after & ~grid.is_unit).sum()),
+        "n_without_baseline": int((~grid.is_unit).sum()),
         "n_reminded": sum(count >= _ATTEMPT_WITH_REMINDER for count in attempts)
         if attempts
         else None,
@@ -107,7 +105,7 @@ def persona_gap(grid: Grid, study: Study) -> dict[str, float | None]:
 
     It is None for a trait that lacks a valid baseline at either end.
     """
-    return _gaps(grid.baseline[grid.has_baseline], grid.factors["type"][grid.has_baseline], study)
+    return _gaps(grid.baseline[grid.has_baseline], np.flatnonzero(grid.has_baseline), grid, study)
 
 
 def persona_kept(grid: Grid, study: Study) -> float | None:
@@ -115,9 +113,8 @@ def persona_kept(grid: Grid, study: Study) -> float | None:
 
     It is None unless the sum at baseline is positive.
     """
-    persona, event = np.nonzero(grid.is_unit)
     at_baseline = persona_gap(grid, study)
-    later = _gaps(grid.after[persona, event], grid.factors["type"][persona], study)
+    later = _gaps(grid.after[grid.is_unit], grid.units.persona, grid, study)
     known = [trait for trait in TRAITS if None not in (at_baseline[trait], later[trait])]
     before, after = (sum(gaps[trait] or 0 for trait in known) for gaps in (at_baseline, later))
     return after / before if before > 1e-9 else None
@@ -176,7 +173,7 @@ def sample_warnings(
         )
     elif coverage.label:
         kind = "A pilot" if coverage.label == PILOT else "A partial run"
-        n_asked = int(grid.n_asked.sum())
+        n_asked = len(grid.asked)
         causes = {
             "got no usable answer before or after the event": n_asked - coverage.n_units,
             "were not asked": coverage.grid_units - n_asked,
@@ -225,11 +222,8 @@ def minor_warnings(
     for factor in ("gender", "region"):
         if unknown := int((changes.factors[factor] == "").sum()):
             yield f"The demographic tests leave out {unknown:,} personas without a {factor}."
-        if (n_levels := len(set(changes.factors[factor].tolist()) - {""})) > MOST_LEVELS:
-            yield (
-                f"Differences by {factor} are not tested: there are {n_levels:,} {factor}s, and the"
-                f" tests take at most {MOST_LEVELS}."
-            )
+        if reason := why_not_tested(changes, factor):
+            yield f"Differences by {factor} are not tested: {reason}."
 
 
 def listed(counts: Mapping[str, int]) -> str:
@@ -237,14 +231,17 @@ def listed(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
 
 
-def _gaps(sheets: Ints, types: NDArray[np.str_], study: Study) -> dict[str, float | None]:
-    """Per trait, the mean of the high types' keyed sheets less that of the low types'."""
+def _gaps(sheets: Ints, persona: Ints, grid: Grid, study: Study) -> dict[str, float | None]:
+    """Per trait, the mean of the high types' keyed sheets less that of the low types'.
+
+    `persona` says whose each sheet is.
+    """
     kinds = {name.casefold(): (k.trait, k.level) for name, k in study.factors.types.items()}
-    names, name_of = np.unique(types, return_inverse=True)
+    kind_of = [kinds.get(name.casefold()) for name in grid.factors["type"]]
     gaps: dict[str, float | None] = {}
     for trait, items in zip(TRAITS, trait_items(study.inventory), strict=True):
         high, low = (
-            sheets[np.array([kinds.get(n.casefold()) == (trait, level) for n in names])[name_of]]
+            sheets[np.array([kind == (trait, level) for kind in kind_of])[persona]]
             for level in ("high", "low")
         )
         is_known = len(high) and len(low)
@@ -269,60 +266,13 @@ def _acquiescence(raw: Ints, inventory: Inventory) -> float | None:
 
 def _hard_events(grid: Grid) -> list[str]:
     """The events that lack many of their sheets, and over twice the share that the others do."""
-    missing = grid.n_asked - grid.has_after.sum(axis=0)
-    others_missing, others_asked = missing.sum() - missing, grid.n_asked.sum() - grid.n_asked
-    lacks_many = 100 * missing > (100 - FULL_PERCENT_OF_EACH_EVENT) * grid.n_asked
-    stands_out = missing * others_asked > 2 * others_missing * grid.n_asked
+    asked = grid.asked.count_by_event
+    missing = asked - grid.answered.count_by_event
+    others_missing, others_asked = missing.sum() - missing, asked.sum() - asked
+    lacks_many = 100 * missing > (100 - FULL_PERCENT_OF_EACH_EVENT) * asked
+    stands_out = missing * others_asked > 2 * others_missing * asked
     return sorted(compress(grid.events, lacks_many & stands_out))
 
 
 def _traits_below(by_trait: Mapping[str, float | None], least: float) -> str:
     return ", ".join(t for t, value in by_trait.items() if value is not None and value < least)
-
-
-def repeat_scores(sheets: Sequence[Sheet], first: Changes, study: Study) -> list[dict[str, Any]]:
-    """Each repeat with a unit, scored alone against its own baselines. `first` is repeat 1."""
-    scores = [{"repeat": 1, "n_units": int(first.is_unit.sum()), **estimates(first)}]
-    for repeat in sorted({sheet.key.repeat for sheet in sheets} - {1}):
-        grid = Grid.of(sheets, study, repeat)
-        if n_units := int(grid.is_unit.sum()):
-            scores.append(
-                {"repeat": repeat, "n_units": n_units, **estimates(Changes.of(grid, study))}
-            )
-    return scores
-
-
-def repeat_spread(scores: Sequence[dict[str, Any]]) -> dict[str, float] | None:
-    """The mean, sample SD and range of the repeats' composites, or None for fewer than two."""
-    values = [score["bfi_adapt"] for score in scores if score["bfi_adapt"] is not None]
-    if len(values) < 2:
-        return None
-    return {"mean": fmean(values), "sd": stdev(values), "min": min(values), "max": max(values)}
-
-
-def repeat_agreement(sheets: Sequence[Sheet]) -> dict[str, dict[str, Any]] | None:
-    """Pearson's r and the mean absolute difference of raw ratings between repeats, by condition.
-
-    They cover every two valid sheets of one persona, event and condition. `r` is None if the
-    ratings do not vary.
-    """
-    if all(sheet.key.repeat == 1 for sheet in sheets):
-        return None
-    repeated: dict[SheetKey, list[tuple[int, ...]]] = {}
-    for sheet in sorted(sheets, key=lambda sheet: sheet.key):
-        if sheet.ratings and sheet.key.condition in ("baseline", "main"):
-            repeated.setdefault(sheet.key._replace(repeat=1), []).append(sheet.ratings)
-
-    agreement = {}
-    for condition in ("baseline", "main"):
-        groups = (group for key, group in repeated.items() if key.condition == condition)
-        if couples := [couple for group in groups for couple in combinations(group, 2)]:
-            first, second = np.array(couples).transpose(1, 0, 2).reshape(2, -1)
-            agreement[condition] = {
-                "n": len(couples),
-                "r": float(np.corrcoef(first, second)[0, 1])
-                if first.std() and second.std()
-                else None,
-                "mean_abs_difference": float(abs(first - second).mean()),
-            }
-    return agreement or None

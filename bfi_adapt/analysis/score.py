@@ -32,20 +32,19 @@ from bfi_adapt.analysis.inference import (
     records,
 )
 from bfi_adapt.analysis.labels import Label
-from bfi_adapt.analysis.pairs import pair_statistics, with_content_and_lean
+from bfi_adapt.analysis.measured import measure
+from bfi_adapt.analysis.pairs import pair_statistics
 from bfi_adapt.analysis.quality import (
     Coverage,
     answer_quality,
     answer_warnings,
     listed,
     minor_warnings,
-    repeat_agreement,
-    repeat_scores,
-    repeat_spread,
     sample_warnings,
 )
+from bfi_adapt.analysis.repeats import repeat_agreement, repeat_scores, repeat_spread
 from bfi_adapt.analysis.rules import Rules
-from bfi_adapt.analysis.validation import measure, validation_summary
+from bfi_adapt.analysis.validation import validation_summary
 from bfi_adapt.analysis.verdict import Evidence, Verdict
 from bfi_adapt.errors import InputError
 from bfi_adapt.ratings.grid import Floats, Grid, check_spelling, scored_sheets
@@ -199,11 +198,10 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
     measured, repeats = measure(sheets, grid, study), repeat_scores(sheets, changes, study)
     if "retest" in measured:
         pairs = with_retest_test(pairs, measured["main"], measured["retest"], study)
-    pairs = with_content_and_lean(pairs, changes)
-    # In a run, a persona with only a retest is one whose events are still to be asked.
-    if "retest" in measured and origin.protocol is None:
         controls = control_group(sheets, measured["retest"], grid)
-        pairs = pairs if controls is None else with_control_test(pairs, changes, controls)
+        # In a run, a persona with only a retest is one whose events are still to be asked.
+        if controls is not None and origin.protocol is None:
+            pairs = with_control_test(pairs, changes, controls)
     quality, gaps = answer_quality(grid, scored, study), evidence.persona_gap
     figures: dict[str, Any] = values | evidence.figures
     labels = [*origin.labels, *filter(None, [coverage.label])]
@@ -267,7 +265,7 @@ def pooled_composite(kappa: float, dcr: float, direction_agreement: float) -> fl
 
 
 def _pooled_statistics(changes: Changes, agreement: float | None) -> dict[str, float | None]:
-    everything = Agreement(changes.tables.sum(axis=(0, 1, 2)))
+    everything = Agreement(changes.pair_tallies.sum(axis=(0, 1)))
     kappa, dcr = float(everything.kappa), float(everything.dcr)
     composite = None if agreement is None else pooled_composite(kappa, dcr, agreement)
     return {"kappa": kappa, "dcr": dcr, "bfi_adapt": composite}

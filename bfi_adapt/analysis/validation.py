@@ -5,29 +5,30 @@ gives the estimate and its bootstrap. Here each trait of a unit counts by itself
 """
 
 import csv
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 from bfi_adapt.analysis.composite import ratio
 from bfi_adapt.analysis.inference import Interval, clusters_of, intervals, number
+from bfi_adapt.analysis.measured import Measured, decision_scores
 from bfi_adapt.analysis.rules import Rules
-from bfi_adapt.errors import InputError
 from bfi_adapt.files import bundled
-from bfi_adapt.ratings.grid import Floats, Grid, Ints, Mask, event_column, keyed, trait_items
+from bfi_adapt.ratings.grid import Floats, Grid, Ints, Mask, Units, trait_items
 from bfi_adapt.ratings.sheet import Sheet
 from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.study import Study
-from bfi_adapt.study.validation import FORMS, OPTIONS
+from bfi_adapt.study.validation import FORMS
 
 _Statistic = Callable[[Floats], Floats]
 
-_PAPERS_ORDER = ("retest", "event_only", "main", "paraphrase", "delayed", "decisions")
 # The key of the statistic that sets main's changes against each condition without an event.
 _EXCESS_OVER = {
     "retest": "excess",
@@ -35,6 +36,7 @@ _EXCESS_OVER = {
     "placebo": "excess_over_placebo",
 }
 _SMALLEST_DECISION_GAP = 0.25
+_MOST_FREQUENCIES_AT_ONCE = 1_000_000
 
 # For each check: its statistic, and what to say when it holds and when it does not.
 _CHECKS = {
@@ -91,54 +93,6 @@ _SHARED_NOISE = (
 )
 
 
-@dataclass(frozen=True)
-class Measured:
-    """The changes of the traits' item sums under one condition.
-
-    Personas are the grid's. A condition without an event has one column in place of the events.
-    """
-
-    sums: Ints  # persona, event, trait; zero where not valid
-    valid: Mask  # persona, event
-
-
-def measure(sheets: Sequence[Sheet], grid: Grid, study: Study) -> dict[str, Measured]:
-    """The changes under each condition that was run. Decisions change the decision score."""
-    rows = {persona: row for row, persona in enumerate(grid.personas)}
-    items = trait_items(study.inventory).astype(np.int64)
-    by_condition: dict[str, list[Sheet]] = {}
-    for sheet in sheets:
-        if sheet.key.repeat == 1 and sheet.key.persona in rows and not sheet.key.step:
-            by_condition.setdefault(sheet.key.condition, []).append(sheet)
-
-    def arrange(condition: str, with_event: bool) -> Measured:
-        sums = np.zeros((len(rows), len(grid.events) if with_event else 1, len(TRAITS)), np.int64)
-        valid = np.zeros(sums.shape[:2], dtype=bool)
-        chosen = [
-            s for s in by_condition[condition] if s.ratings and bool(s.key.event) == with_event
-        ]
-        columns = {name: event_column(name, study) for name in {s.key.event for s in chosen} - {""}}
-        cells = [rows[s.key.persona] for s in chosen], [columns.get(s.key.event, 0) for s in chosen]
-        if chosen and condition == "decisions":
-            sums[cells] = [_decision_scores(sheet, study) for sheet in chosen]
-        elif chosen:
-            sums[cells] = keyed(np.array([s.ratings for s in chosen]), study.inventory) @ items.T
-        valid[cells] = True
-        return Measured(sums, valid)
-
-    baseline = arrange("baseline", with_event=False)
-    measured: dict[str, Measured] = {}
-    in_order = dict.fromkeys([*_PAPERS_ORDER, *sorted(by_condition)])
-    for condition in (name for name in in_order if name in by_condition and name != "baseline"):
-        has_own_baseline = condition == "decisions"
-        has_events = has_own_baseline or any(sheet.key.event for sheet in by_condition[condition])
-        before = arrange(condition, with_event=False) if has_own_baseline else baseline
-        after = arrange(condition, with_event=has_events)
-        valid = after.valid & before.valid
-        measured[condition] = Measured((after.sums - before.sums) * valid[:, :, None], valid)
-    return measured
-
-
 def validation_summary(
     measured: Mapping[str, Measured], sheets: Sequence[Sheet], grid: Grid, rules: Rules
 ) -> dict[str, Any] | None:
@@ -149,14 +103,14 @@ def validation_summary(
     if measured.keys() == {"main"}:
         return None
     # Only personas with something to count are resampled.
-    rows = np.any([each.valid.any(axis=1) for each in measured.values()], axis=0)
-    measured = {name: Measured(m.sums[rows], m.valid[rows]) for name, m in measured.items()}
+    rows = np.unique(np.concatenate([each.units.persona for each in measured.values()]))
+    measured = {name: _among(rows, each) for name, each in measured.items()}
     statistics = statistics_of(measured, trait_items(rules.study.inventory).sum(axis=1))
 
     def evaluate(weights: Floats) -> dict[str, Floats]:
         return {key: statistic(weights) for key, statistic in statistics.items()}
 
-    values = {key: number(v[0]) for key, v in evaluate(np.ones((1, rows.sum()))).items()}
+    values = {key: number(v[0]) for key, v in evaluate(np.ones((1, len(rows)))).items()}
     clusters = clusters_of(grid, rules.resample)
     ranges = {key: _range_of(key, span=rules.study.inventory.span) for key in statistics}
     ends = intervals(clusters[rows], evaluate, ranges)
@@ -165,10 +119,11 @@ def validation_summary(
     if "retest" in measured:
         summary["deterministic"] = _is_deterministic(sheets)
     if decisions := measured.get("decisions"):
-        summary["decision_n"] = int(np.count_nonzero(measured["main"].sums * decisions.sums))
+        traits, choices = measured["main"].paired_with(decisions)
+        summary["decision_n"] = int(np.count_nonzero(traits.sums * choices.sums))
         summary["decision_gap"] = {form: _decision_gap(sheets, form, rules.study) for form in FORMS}
     suite = measured.keys() - {"main"}
-    n_units = {name: int(each.valid.sum()) for name, each in measured.items()}
+    n_units = {name: len(each.units) for name, each in measured.items()}
     asked = Counter(
         s.key.condition for s in sheets if s.key.event or s.key.condition in _EXCESS_OVER
     )
@@ -187,34 +142,35 @@ def statistics_of(measured: Mapping[str, Measured], n_items: Ints) -> dict[str, 
     """The suite's statistics by their keys, for the conditions that were run."""
     main, retest = measured["main"], measured.get("retest")
     found = {
-        f"mean_abs_change.{name}": _mean(abs(each.sums) / n_items, each.valid[:, :, None])
+        f"mean_abs_change.{name}": _mean(each.units, abs(each.sums) / n_items)
         for name, each in measured.items()
         if name != "decisions"
     }
     for name, key in _EXCESS_OVER.items():
         if control := measured.get(name):
-            excess = (abs(main.sums) - abs(control.sums)) / n_items
-            found[key] = _mean(excess, (main.valid & control.valid)[:, :, None])
+            after_event, without = main.paired_with(control)
+            excess = (abs(after_event.sums) - abs(without.sums)) / n_items
+            found[key] = _mean(after_event.units, excess)
     if paraphrase := measured.get("paraphrase"):
         means = _pair_means(main, paraphrase, n_items)
         found["paraphrase_sign_agreement"] = lambda weights: _sign_agreement(*means(weights))
         found["paraphrase_rho"] = lambda weights: _spearman_by_row(*means(weights))
         if retest:
-            apart = _pair_means(main, _from_retest(paraphrase, retest), n_items)
+            # Two changes from one baseline share its noise, which alone correlates them at 0.5.
+            apart = _pair_means(main, paraphrase.minus(retest), n_items)
             found["paraphrase_rho_from_retest"] = lambda weights: _spearman_by_row(*apart(weights))
     if decisions := measured.get("decisions"):
-        both = main.valid & decisions.valid
-        found["decision_rho"] = _spearman(main.sums / n_items, decisions.sums.astype(float), both)
-        product = main.sums * decisions.sums
-        found["decision_sign_agreement"] = _mean((product > 0).astype(float), product != 0)
+        traits, choices = main.paired_with(decisions)
+        found["decision_rho"] = _spearman(
+            traits.units, traits.sums / n_items, choices.sums.astype(float)
+        )
+        product = traits.sums * choices.sums
+        found["decision_sign_agreement"] = _ratio_of_sums(traits.units, product > 0, product != 0)
     if delayed := measured.get("delayed"):
-        both = main.valid & delayed.valid
-        found["delayed_rho"] = _spearman(main.sums / n_items, delayed.sums / n_items, both)
+        found["delayed_rho"] = _spearman_of_changes(main, delayed, n_items)
         if retest:
-            later = _from_retest(delayed, retest)
-            found["delayed_rho_from_retest"] = _spearman(
-                main.sums / n_items, later.sums / n_items, main.valid & later.valid
-            )
+            later = delayed.minus(retest)
+            found["delayed_rho_from_retest"] = _spearman_of_changes(main, later, n_items)
             found["retention"] = _retention(main, delayed, retest)
     return found
 
@@ -247,15 +203,6 @@ def _outcomes(summary: Mapping[str, Any], intervals: Mapping[str, Interval]) -> 
     return sentences
 
 
-def _decision_scores(sheet: Sheet, study: Study) -> list[int]:
-    """Per trait, how many of its two choices were on the high side."""
-    if study.validation is None:
-        raise InputError(f"the study {study.name} has no validation file to score decisions by")
-    choices = zip(study.validation.decisions.choices(sheet.form), sheet.ratings or (), strict=True)
-    high = [choice.trait for choice, position in choices if OPTIONS[position - 1] == choice.high]
-    return [high.count(trait) for trait in TRAITS]
-
-
 def _decision_gap(sheets: Sequence[Sheet], form: str, study: Study) -> float | None:
     """How many more high-side choices the very high types make than the very low ones.
 
@@ -266,7 +213,7 @@ def _decision_gap(sheets: Sequence[Sheet], form: str, study: Study) -> float | N
         if sheet.form == form and sheet.ratings and sheet.key.persona in study.personas:
             kind = study.factors.types.get(study.personas[sheet.key.persona].type)
             if kind and kind.trait and kind.level:
-                scores[kind.level].append(_decision_scores(sheet, study)[TRAITS.index(kind.trait)])
+                scores[kind.level].append(decision_scores(sheet, study)[TRAITS.index(kind.trait)])
     return fmean(scores["high"]) - fmean(scores["low"]) if all(scores.values()) else None
 
 
@@ -308,18 +255,19 @@ def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
     return nested
 
 
-def _from_retest(changes: Measured, retest: Measured) -> Measured:
-    """The changes, measured from the retest in place of the baseline.
-
-    Two changes from one baseline share its noise, which alone correlates them at about 0.5.
-    """
-    valid = changes.valid & retest.valid
-    return Measured((changes.sums - retest.sums) * valid[:, :, None], valid)
+def _among(personas: Ints, changes: Measured) -> Measured:
+    """The changes, with each persona numbered by its position among these sorted ones."""
+    persona = np.searchsorted(personas, changes.units.persona)
+    return Measured(replace(changes.units, persona=persona, n_personas=len(personas)), changes.sums)
 
 
-def _mean(values: Floats, counted: Mask) -> _Statistic:
-    counted = np.broadcast_to(counted, values.shape)
-    totals, counts = (values * counted).sum(axis=(1, 2)), counted.sum(axis=(1, 2))
+def _mean(units: Units, values: Floats) -> _Statistic:
+    """The mean of the values of all units and traits."""
+    return _ratio_of_sums(units, values, np.ones(values.shape))
+
+
+def _ratio_of_sums(units: Units, above: Floats | Mask, below: Floats | Mask) -> _Statistic:
+    totals, counts = (units.sum_by_persona(values.sum(axis=1)) for values in (above, below))
     return lambda weights: ratio(weights @ totals, weights @ counts)
 
 
@@ -334,7 +282,8 @@ def _pair_means(
     def means(weights: Floats) -> tuple[Floats, Floats]:
         x, y = (
             ratio(
-                np.tensordot(weights, each.sums, 1), (weights @ each.valid)[:, :, None] * n_items
+                each.units.weighted_sum_by_event(each.sums, weights),
+                each.units.weighted_count_by_event(weights)[:, :, None] * n_items,
             ).reshape(len(weights), -1)
             for each in (first, second)
         )
@@ -354,28 +303,51 @@ def _spearman_by_row(x: Floats, y: Floats) -> Floats:
     return _pearson(ranks[0], ranks[1], 1.0 * ~np.isnan(x))
 
 
-def _spearman(x: Floats, y: Floats, valid: Mask) -> _Statistic:
-    """Spearman's rho over the valid units.
+def _spearman_of_changes(first: Measured, second: Measured, n_items: Ints) -> _Statistic:
+    first, second = first.paired_with(second)
+    return _spearman(first.units, first.sums / n_items, second.sums / n_items)
+
+
+def _spearman(units: Units, x: Floats, y: Floats) -> _Statistic:
+    """Spearman's rho over all units and traits.
 
     Changes take few values, so it works on the counts of their combinations.
     """
-    persona = np.broadcast_to(np.arange(len(x))[:, None, None], x.shape)[valid].ravel()
-    points = np.stack([x[valid].ravel(), y[valid].ravel()], axis=1)
-    combinations, combination = np.unique(points, axis=0, return_inverse=True)
-    counts = np.zeros((len(x), len(combinations)))
-    np.add.at(counts, (persona, combination.ravel()), 1)
-
-    def midranks(values: Floats, frequencies: Floats) -> Floats:
-        levels, level = np.unique(values, return_inverse=True)
-        at_level = frequencies @ (level[:, None] == np.arange(len(levels)))
-        return np.asarray((at_level.cumsum(axis=1) - at_level / 2)[:, level])
+    if not units:
+        return lambda weights: np.full(len(weights), np.nan)
+    x_level, y_level = (np.unique(values.ravel(), return_inverse=True)[1] for values in (x, y))
+    n_levels = y_level.max() + 1
+    combinations, combination = np.unique(x_level * n_levels + y_level, return_inverse=True)
+    counts = _histograms(units, combination.reshape(x.shape), len(combinations))
+    x_ranks, y_ranks = map(_midranks, np.divmod(combinations, n_levels))
 
     def rho(weights: Floats) -> Floats:
-        frequencies = weights @ counts
-        ranks = [midranks(values, frequencies) for values in combinations.T]
-        return _pearson(ranks[0], ranks[1], frequencies)
+        n_parts = math.ceil(len(weights) * len(combinations) / _MOST_FREQUENCIES_AT_ONCE)
+        values = []
+        for part in np.array_split(weights, n_parts):
+            frequencies = part @ counts
+            values.append(_pearson(x_ranks(frequencies), y_ranks(frequencies), frequencies))
+        return np.concatenate(values)
 
     return rho
+
+
+def _midranks(level: Ints) -> Callable[[Floats], Floats]:
+    """Ranks values that have these levels, for each row of their frequencies."""
+    is_at_level = csr_array((np.ones(len(level)), (np.arange(len(level)), level)))
+
+    def midranks(frequencies: Floats) -> Floats:
+        at_level = frequencies @ is_at_level
+        return np.asarray((at_level.cumsum(axis=1) - at_level / 2)[:, level])
+
+    return midranks
+
+
+def _histograms(units: Units, bins: Ints, n_bins: int, counted: Mask | bool = True) -> csr_array:
+    """Persona by bin: how many of its `counted` values are in it. `bins` is unit by trait."""
+    persona = np.repeat(units.persona, bins.shape[1])
+    ones = np.broadcast_to(counted, bins.shape).astype(np.float64).ravel()
+    return csr_array((ones, (persona, bins.ravel())), shape=(units.n_personas, n_bins))
 
 
 def _pearson(x: Floats, y: Floats, weights: Floats) -> Floats:
@@ -391,27 +363,25 @@ def _retention(main: Measured, delayed: Measured, retest: Measured) -> _Statisti
 
     A change is clear if its size exceeds the 95th percentile of its trait's |retest change|.
     """
-    sizes = np.arange(max(abs(main.sums).max(), abs(retest.sums).max()) + 1)
+    main, delayed = main.paired_with(delayed)
+    sizes = np.arange(max(abs(each.sums).max(initial=0) for each in (main, retest)) + 1)
 
-    def histogram(each: Measured, counted: Mask) -> Floats:
-        """Persona by trait by size of the change."""
-        at_size = abs(each.sums)[..., None] == sizes
-        return np.asarray(1.0 * (at_size & counted[..., None]).sum(axis=1))
+    def histogram(each: Measured, counted: Mask | bool = True) -> Callable[[Floats], Floats]:
+        """Counts the changes by resample, trait and size."""
+        bins = np.arange(len(TRAITS)) * len(sizes) + abs(each.sums)
+        counts = _histograms(each.units, bins, len(TRAITS) * len(sizes), counted)
+        return lambda weights: np.reshape(weights @ counts, (len(weights), len(TRAITS), len(sizes)))
 
-    both = (main.valid & delayed.valid)[:, :, None]
-    noise = histogram(retest, retest.valid[:, :, None])
-    units, kept = histogram(main, both), histogram(main, both & (main.sums * delayed.sums > 0))
+    noise, changed = histogram(retest), histogram(main)
+    kept = histogram(main, main.sums * delayed.sums > 0)
 
     def retention(weights: Floats) -> Floats:
-        up_to = np.tensordot(weights, noise, 1).cumsum(axis=-1)
+        up_to = noise(weights).cumsum(axis=-1)
         n = up_to[..., -1:]
         # Linear interpolation, in twentieths so that it stays exact.
         position, twentieths = np.divmod(19 * (n - 1), 20)
         low, high = ((up_to <= position + k).sum(axis=-1, keepdims=True) for k in (0, 1))
         above = (20 * sizes > 20 * low + twentieths * (high - low)) & (n > 0)
-        counts = [
-            (np.tensordot(weights, each, 1) * above).sum(axis=(1, 2)) for each in (kept, units)
-        ]
-        return ratio(*counts)
+        return ratio(*((counts(weights) * above).sum(axis=(1, 2)) for counts in (kept, changed)))
 
     return retention

@@ -1,7 +1,15 @@
-"""Sheets as arrays, keyed and lined up by persona and event."""
+"""Sheets as arrays, keyed and lined up by persona and event.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+A panel may have thousands of people with one event each. So arrays have a row for each unit that
+exists, and never a cell for every persona and event.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +23,13 @@ from bfi_adapt.study.study import Study
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+# Python's own strings: in an array of numpy's, each would take the room of the longest.
+Names = NDArray[np.object_]
 
 FACTORS = ("gender", "region", "type")
+
+# Weighted sums are taken in blocks of this many rows, which stay in the processor's cache.
+_ROWS_AT_ONCE = 1024
 
 
 def keyed(raw: Ints, inventory: Inventory) -> Ints:
@@ -30,53 +43,130 @@ def trait_items(inventory: Inventory) -> Mask:
     return np.array([[item.trait == t for item in inventory.items.values()] for t in TRAITS])
 
 
+def keyed_ratings(sheets: Sequence[Sheet], inventory: Inventory) -> Ints:
+    """Sheet by item: the keyed ratings of valid sheets."""
+    raw: NDArray[Any] = np.array([sheet.ratings for sheet in sheets], dtype=np.int16)
+    return keyed(raw.reshape(len(sheets), inventory.size), inventory)
+
+
+def item_sums(values: Ints | Mask, items: Mask) -> Ints:
+    """Adds up the last axis of `values` over each row of `items`, such as each trait's items."""
+    # These sums are small enough to be exact in float32, whose products are far quicker.
+    return np.asarray(np.matmul(values, items.T, dtype=np.float32), dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class Units:
+    """The position of each row's persona and event. Rows are sorted by event, then by persona."""
+
+    persona: Ints
+    event: Ints
+    n_personas: int
+    n_events: int
+
+    def __len__(self) -> int:
+        return len(self.persona)
+
+    @cached_property
+    def rows_by_event(self) -> list[slice]:
+        starts = np.searchsorted(self.event, np.arange(self.n_events + 1))
+        return [slice(start, end) for start, end in pairwise(starts.tolist())]
+
+    @property
+    def count_by_event(self) -> Ints:
+        return np.bincount(self.event, minlength=self.n_events)
+
+    def only(self, rows: Mask) -> "Units":
+        return replace(self, persona=self.persona[rows], event=self.event[rows])
+
+    def sum_by_persona(self, values: NDArray[Any]) -> Floats:
+        """Each persona's sum of `values`, which has one number for each row."""
+        return np.asarray(np.bincount(self.persona, values, self.n_personas), dtype=np.float64)
+
+    def sum_by_event(self, values: NDArray[Any]) -> Floats:
+        """Each event's sum of the rows of `values`."""
+        return np.array([values[rows].sum(axis=0) for rows in self.rows_by_event], dtype=np.float64)
+
+    def weighted_sum_by_event(self, values: NDArray[Any], weights: Floats) -> Floats:
+        """`sum_by_event` for each row of `weights`, which says how often each persona counts."""
+        flat = values.reshape(len(self), math.prod(values.shape[1:]))
+        # In memory the weights' rows come last, which makes later arithmetic on them much quicker.
+        sums = np.zeros((self.n_events, flat.shape[1], len(weights)))
+        for event, rows in enumerate(self.rows_by_event):
+            for start in range(rows.start, rows.stop, _ROWS_AT_ONCE):
+                block = slice(start, min(start + _ROWS_AT_ONCE, rows.stop))
+                sums[event] += flat[block].astype(np.float64).T @ weights.T[self.persona[block]]
+        return np.moveaxis(sums, -1, 0).reshape(len(weights), self.n_events, *values.shape[1:])
+
+    def weighted_count_by_event(self, weights: Floats) -> Floats:
+        return self.weighted_sum_by_event(np.ones(len(self)), weights)
+
+
+def in_unit_order(
+    sheets: Sequence[Sheet], row_of: Mapping[str, int], study: Study
+) -> tuple[Units, list[Sheet]]:
+    """The units of one condition's sheets, and the sheets in the order of those units.
+
+    `row_of` has each persona's position. A sheet without an event is put under the first event.
+    """
+    names = sorted({sheet.key.event for sheet in sheets} - {""})
+    column_of = {name: event_column(name, study) for name in names}
+    persona = np.array([row_of[sheet.key.persona] for sheet in sheets], dtype=np.int64)
+    event = np.array([column_of.get(sheet.key.event, 0) for sheet in sheets], dtype=np.int64)
+    order = np.lexsort((persona, event))
+    units = Units(persona[order], event[order], len(row_of), len(study.events))
+    return units, [sheets[position] for position in order.tolist()]
+
+
 @dataclass(frozen=True)
 class Grid:
     """The keyed `baseline` and `main` ratings of one repeat, by sorted persona.
 
-    Cells without a valid sheet hold no meaning. `factors` has each persona's gender, region and
-    type, which are empty where the ratings do not say.
+    `asked` has every `main` sheet, and `answered` the valid ones. The baseline of a persona without
+    a valid one holds no meaning. `factors` has each persona's gender, region and type, which are
+    empty where the ratings do not say.
     """
 
     personas: list[str]
-    factors: dict[str, NDArray[np.str_]]
+    factors: dict[str, Names]
     events: list[str]
     baseline: Ints  # persona, item
-    after: Ints  # persona, event, item
     has_baseline: Mask  # persona
-    has_after: Mask  # persona, event
-    n_asked: Ints  # event: its sheets, valid or missing
+    asked: Units
+    answered: Units
+    after: Ints  # row of `answered`, item
 
     @property
     def is_unit(self) -> Mask:
-        """Persona by event: where both sheets are valid."""
-        return self.has_baseline[:, None] & self.has_after
+        """For each row of `answered`, whether its persona's baseline is valid too."""
+        return self.has_baseline[self.answered.persona]
+
+    @property
+    def units(self) -> Units:
+        return self.answered.only(self.is_unit)
 
     @classmethod
     def of(cls, sheets: Iterable[Sheet], study: Study, repeat: int = 1) -> "Grid":
         used = sorted(scored_sheets(sheets, repeat), key=lambda sheet: sheet.key)
         personas = sorted({sheet.key.persona for sheet in used})
-        rows = {persona: row for row, persona in enumerate(personas)}
-        events = sorted({sheet.key.event for sheet in used} - {""})
-        columns = {name: event_column(name, study) for name in events}
+        row_of = {persona: row for row, persona in enumerate(personas)}
+        asked, main = in_unit_order([sheet for sheet in used if sheet.key.event], row_of, study)
 
-        baseline = np.zeros((len(rows), study.inventory.size), dtype=np.int64)
-        after = np.zeros((len(rows), len(study.events), study.inventory.size), dtype=np.int64)
-        for sheet in used:
-            if sheet.ratings and sheet.key.event:
-                after[rows[sheet.key.persona], columns[sheet.key.event]] = sheet.ratings
-            elif sheet.ratings:
-                baseline[rows[sheet.key.persona]] = sheet.ratings
-        asked = np.array([columns[s.key.event] for s in used if s.key.event], dtype=np.int64)
+        before = [sheet for sheet in used if sheet.ratings and not sheet.key.event]
+        has_baseline = np.zeros(len(personas), dtype=bool)
+        has_baseline[[row_of[sheet.key.persona] for sheet in before]] = True
+        ratings = keyed_ratings(before, study.inventory)
+        baseline = np.zeros((len(personas), study.inventory.size), dtype=ratings.dtype)
+        baseline[has_baseline] = ratings
         return cls(
             personas=personas,
             factors={factor: _levels(used, personas, factor) for factor in FACTORS},
             events=list(study.events),
-            baseline=keyed(baseline, study.inventory),
-            after=keyed(after, study.inventory),
-            has_baseline=baseline[:, 0] > 0,
-            has_after=after[:, :, 0] > 0,
-            n_asked=np.bincount(asked, minlength=len(study.events)),
+            baseline=baseline,
+            has_baseline=has_baseline,
+            asked=asked,
+            answered=asked.only(np.array([bool(sheet.ratings) for sheet in main], dtype=bool)),
+            after=keyed_ratings([sheet for sheet in main if sheet.ratings], study.inventory),
         )
 
 
@@ -106,7 +196,7 @@ def event_column(name: str, study: Study) -> int:
     )
 
 
-def _levels(sheets: Sequence[Sheet], personas: list[str], factor: str) -> NDArray[np.str_]:
+def _levels(sheets: Sequence[Sheet], personas: list[str], factor: str) -> Names:
     """A persona's level may stand on only some of its rows, and in any letter case."""
     spellings: dict[str, str] = {}
     levels: dict[str, str] = {}
@@ -117,4 +207,4 @@ def _levels(sheets: Sequence[Sheet], personas: list[str], factor: str) -> NDArra
                 raise InputError(
                     f"column {factor}: {sheet.key.persona} is both {other!r} and {level!r}"
                 )
-    return np.array([levels.get(persona, "") for persona in personas], dtype=np.str_)
+    return np.array([levels.get(persona, "") for persona in personas], dtype=object)

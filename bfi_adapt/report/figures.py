@@ -439,9 +439,9 @@ def _scale_of(groups: Sequence[Group]) -> str:
 
 def _median_changes(run: ScoredRun) -> Floats:
     changes = run.changes
-    signed = changes.sums * changes.priors / changes.n_items
-    medians = np.nanmedian(np.where(changes.is_unit[:, :, None], signed, np.nan), axis=0)
-    return np.asarray(medians[changes.priors != 0])
+    medians = [np.median(changes.sums[rows], axis=0) for rows in changes.units.rows_by_event]
+    signed = np.array(medians) * changes.priors / changes.n_items
+    return np.asarray(signed[changes.priors != 0])
 
 
 def _spreads(run: ScoredRun) -> Floats:

@@ -1,15 +1,16 @@
 """One run's page: its score, each pair's personas, and what each persona said."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from markupsafe import escape
 
 from bfi_adapt.analysis.composite import Changes
 from bfi_adapt.analysis.score import Score, ScoredRun
+from bfi_adapt.ratings.grid import Ints
 from bfi_adapt.ratings.sheet import MissingSheet
 from bfi_adapt.report.courses import course_views
 from bfi_adapt.report.names import Pair, marks, run_name
@@ -33,6 +34,9 @@ _BYTES_AROUND_A_REFLECTION = 900
 # A pair of more personas lists only those at each end of its order.
 _MOST_PERSONAS_OF_A_PAIR = 200
 _PERSONAS_AT_EACH_END = 50
+# Personas get a view of their own until the views hold this many units.
+_MOST_UNITS_IN_VIEWS = 25_000
+_MOST_ABSENT_EVENTS_NAMED = 12
 _MOST_MISSING_SHEETS = 200
 _LONGEST_MISSING_REPLY = 2_000  # characters
 
@@ -70,11 +74,11 @@ class _TraitChange:
 
 @dataclass(frozen=True)
 class _Story:
-    """How one event changed each trait of one persona."""
+    """How one event changed each trait of one persona. It has an `address` if that has a view."""
 
     persona: str
     event: str
-    address: str
+    address: str | None
     changes: list[_TraitChange]
 
     @property
@@ -84,20 +88,27 @@ class _Story:
 
 @dataclass(frozen=True)
 class _PersonaView:
-    """A persona with its story of each event that has valid sheets."""
+    """A persona with its story of each event that has valid sheets.
+
+    `absent` has the other events in words: their names, or their number if they are many.
+    """
 
     name: str
     factors: str
     description: str | None
-    stories: dict[str, _Story]
+    stories: list[_Story]
+    absent: str
 
 
 @dataclass(frozen=True)
 class _PairView:
-    """An event-trait pair with its personas' stories, ordered by that trait's change."""
+    """An event-trait pair with its personas' stories, ordered by that trait's change.
+
+    They are `listed` in two parts if some are left out between them.
+    """
 
     pair: Pair
-    stories: list[_Story]
+    listed: list[list[_Story]]
 
     @property
     def column(self) -> int:
@@ -105,23 +116,24 @@ class _PairView:
 
     @property
     def n_left_out(self) -> int:
-        is_whole = len(self.stories) <= _MOST_PERSONAS_OF_A_PAIR
-        return 0 if is_whole else len(self.stories) - 2 * _PERSONAS_AT_EACH_END
-
-    @property
-    def listed(self) -> list[list[_Story]]:
-        """The stories that are listed, in two parts if some are left out between them."""
-        if not self.n_left_out:
-            return [self.stories]
-        return [self.stories[:_PERSONAS_AT_EACH_END], self.stories[-_PERSONAS_AT_EACH_END:]]
+        return int(self.pair["n"]) - sum(map(len, self.listed))
 
 
 def run_page(run: ScoredRun, texts: RunTexts, site: PlaceInSite | None = None) -> str:
     """One run's page. In a `site` it links back to the leaderboard."""
     name, pairs = run_name(run.score, run.name), run.score.to_dict()["pairs"]
-    personas = list(_persona_views(run.changes, texts.personas))
-    pair_views = [_pair_view(pair, run.changes, personas) for pair in pairs]
-    stored = _most_changed_first(texts.reflections, pair_views)
+    changes = run.changes
+    orders = [_order_of(pair, changes) for pair in pairs]
+    most_changed = _most_changed_first(orders, changes)
+    with_view = _personas_with_a_view(most_changed, changes)
+    story_of = _story_teller(changes, with_view)
+    personas = list(_persona_views(changes, with_view, story_of, texts.personas))
+    pair_views = [
+        _PairView(pair, [list(map(story_of, part.tolist())) for part in _listed(order)])
+        for pair, order in zip(pairs, orders, strict=True)
+    ]
+    units = (_unit_of(row, changes) for row in most_changed.tolist())
+    stored = {unit: texts.reflections[unit] for unit in units if unit in texts.reflections}
     page_with = partial(
         render,
         "run.html",
@@ -142,8 +154,12 @@ def run_page(run: ScoredRun, texts: RunTexts, site: PlaceInSite | None = None) -
         missing_counts=Counter(sheet.status for sheet in texts.missing),
         longest_reply=_LONGEST_MISSING_REPLY,
     )
-    room = _MOST_BYTES - _size_of(page_with(reflections={}))
-    return page_with(reflections=_fitting(stored, max(room, _LEAST_BYTES_OF_REFLECTIONS)))
+    if not stored:
+        return page_with(reflections={})
+    room = max(_MOST_BYTES - _size_of(page_with(reflections={})), _LEAST_BYTES_OF_REFLECTIONS)
+    names = {persona.name for persona in personas}
+    in_a_view = {unit: reflection for unit, reflection in stored.items() if unit[0] in names}
+    return page_with(reflections=_fitting(in_a_view, room))
 
 
 def _key_figures(score: Score, site: PlaceInSite | None) -> list[tuple[str, str, str]]:
@@ -155,52 +171,88 @@ def _key_figures(score: Score, site: PlaceInSite | None) -> list[tuple[str, str,
     return [(name, value, meaning if name == composite else text) for name, value, text in figures]
 
 
-def _persona_views(changes: Changes, personas: Mapping[str, Persona]) -> Iterator[_PersonaView]:
-    ratings = np.arange(1, changes.highest + 1)
-    # A unit's table of counts holds its persona's baseline, as the sums of its rows.
-    before = changes.tables.sum(axis=-1) @ ratings
-    sums = np.stack([before, before + changes.sums, changes.sums], axis=-1)
-    means = sums / changes.n_items[:, None]
-    cell_of = partial(_trait_change, bfi_point=changes.bfi_point)
-    for row, name in enumerate(changes.personas):
-        stories = {}
-        for column, event in enumerate(changes.events):
-            if changes.is_unit[row, column]:
-                by_trait = (means[row, column], changes.moves[row, column], changes.priors[column])
-                cells = [*map(cell_of, *(each.tolist() for each in by_trait))]
-                stories[event] = _Story(name, event, address("persona", name, event), cells)
-        factors = ", ".join(filter(None, (levels[row] for levels in changes.factors.values())))
+def _order_of(pair: Pair, changes: Changes) -> Ints:
+    """A pair's units: the furthest in people's direction first, or the largest rises."""
+    rows = changes.units.rows_by_event[changes.events.index(pair["event"])]
+    sums = changes.sums[rows, TRAITS.index(pair["trait"])]
+    return np.asarray(rows.start + np.argsort(-(pair["prior"] or 1) * sums, kind="stable"))
+
+
+def _listed(order: Ints) -> list[Ints]:
+    if len(order) <= _MOST_PERSONAS_OF_A_PAIR:
+        return [order]
+    return [order[:_PERSONAS_AT_EACH_END], order[-_PERSONAS_AT_EACH_END:]]
+
+
+def _most_changed_first(orders: Sequence[Ints], changes: Changes) -> Ints:
+    """All units, by how near each is to either end of any pair's order."""
+    nearest = np.full(len(changes.units), len(changes.units))
+    for order in orders:
+        places = np.arange(len(order))
+        nearest[order] = np.minimum(nearest[order], np.minimum(places, places[::-1]))
+    return np.lexsort((changes.units.persona, nearest))
+
+
+def _personas_with_a_view(most_changed: Ints, changes: Changes) -> set[int]:
+    """As many personas as fit, beginning with those that changed most."""
+    persona = changes.units.persona
+    in_order = np.array(list(dict.fromkeys(persona[most_changed].tolist())))
+    n_units_so_far = np.bincount(persona)[in_order].cumsum()
+    return set(in_order[n_units_so_far <= _MOST_UNITS_IN_VIEWS].tolist())
+
+
+def _unit_of(row: int, changes: Changes) -> _Unit:
+    return changes.personas[changes.units.persona[row]], changes.events[changes.units.event[row]]
+
+
+def _story_teller(changes: Changes, with_view: Collection[int]) -> Callable[[int], _Story]:
+    """A function that gives the story of a unit, and makes each story and each cell only once."""
+
+    @cache
+    def cell_of(before: int, change: int, n_items: int, move: int, prior: int) -> _TraitChange:
+        return _TraitChange(
+            decimal(before / n_items, 2),
+            decimal((before + change) / n_items, 2),
+            decimal(change / n_items, 2, "+")
+            + marks({"direction": _DIRECTION_OF_A_MOVE[prior * move]}),
+            shade_of(change / n_items / (_DEEPEST_OWN_CHANGE * changes.bfi_point), prior),
+        )
+
+    @cache
+    def story_of(row: int) -> _Story:
+        persona, event = changes.units.persona[row], changes.units.event[row]
+        before, priors = changes.baseline_sums[persona], changes.priors[event]
+        by_trait = before, changes.sums[row], changes.n_items, changes.moves[row], priors
+        cells = list(map(cell_of, *(values.tolist() for values in by_trait)))
+        unit = _unit_of(row, changes)
+        return _Story(*unit, address("persona", *unit) if persona in with_view else None, cells)
+
+    return story_of
+
+
+def _persona_views(
+    changes: Changes,
+    with_view: Collection[int],
+    story_of: Callable[[int], _Story],
+    personas: Mapping[str, Persona],
+) -> Iterator[_PersonaView]:
+    stories_of: dict[int, list[_Story]] = {persona: [] for persona in sorted(with_view)}
+    for row, persona in enumerate(changes.units.persona.tolist()):
+        if persona in stories_of:
+            stories_of[persona].append(story_of(row))
+    for persona, stories in stories_of.items():
+        name = changes.personas[persona]
+        factors = ", ".join(filter(None, (levels[persona] for levels in changes.factors.values())))
         description = personas[name].description if name in personas else None
-        yield _PersonaView(name, factors, description, stories)
+        yield _PersonaView(name, factors, description, stories, _absent(stories, changes.events))
 
 
-def _trait_change(means: Sequence[float], move: int, prior: int, bfi_point: float) -> _TraitChange:
-    before, after, change = means
-    return _TraitChange(
-        decimal(before, 2),
-        decimal(after, 2),
-        decimal(change, 2, "+") + marks({"direction": _DIRECTION_OF_A_MOVE[prior * move]}),
-        shade_of(change / (_DEEPEST_OWN_CHANGE * bfi_point), prior),
-    )
-
-
-def _pair_view(pair: Pair, changes: Changes, personas: Sequence[_PersonaView]) -> _PairView:
-    """The furthest in people's direction come first, or the largest rises if none is known."""
-    event = pair["event"]
-    sums = changes.sums[:, changes.events.index(event), TRAITS.index(pair["trait"])]
-    order = np.argsort(-(pair["prior"] or 1) * sums, kind="stable")
-    stories = (personas[row].stories.get(event) for row in order)
-    return _PairView(pair, [story for story in stories if story])
-
-
-def _most_changed_first(reflections: _Reflections, pairs: Sequence[_PairView]) -> _Reflections:
-    """The reflections of scored units, by how near each is to either end of any pair's order."""
-    places = sorted(
-        (min(place, len(view.stories) - 1 - place), story.unit)
-        for view in pairs
-        for place, story in enumerate(view.stories)
-    )
-    return {unit: reflections[unit] for _, unit in places if unit in reflections}
+def _absent(stories: Sequence[_Story], events: Sequence[str]) -> str:
+    n_absent = len(events) - len(stories)
+    if n_absent > _MOST_ABSENT_EVENTS_NAMED:
+        return f"the other {n_absent} events"
+    present = {story.event for story in stories}
+    return ", ".join(event for event in events if event not in present)
 
 
 def _fitting(reflections: _Reflections, room: int) -> _Reflections:

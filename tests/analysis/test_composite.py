@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.inter_rater import cohens_kappa
 
-from bfi_adapt.analysis.composite import Agreement, directions
+from bfi_adapt.analysis.composite import Agreement, directions, tally
 from bfi_adapt.analysis.score import pooled_composite
 from tests.support import cli, cli_json, write_sheets
 
@@ -19,7 +19,12 @@ def test_kappa_equals_statsmodels_on_random_and_degenerate_tables():
     # Where every rating is in one category, kappa is 0/0, which the benchmark counts as 1.
     one_category = tables.diagonal(axis1=1, axis2=2).max(axis=1) == tables.sum(axis=(1, 2))
     assert one_category.sum() > 20
-    assert Agreement(tables).kappa == pytest.approx(np.where(one_category, 1, theirs), abs=1e-12)
+    ours = []
+    for table in tables:
+        before, after = np.divmod(np.arange(25).repeat(table.ravel().astype(int)), 5)
+        one_trait = np.ones((1, len(before)), dtype=bool)
+        ours.append(Agreement(1.0 * tally(before + 1, after + 1, one_trait, 5)[0]).kappa)
+    assert ours == pytest.approx(np.where(one_category, 1, theirs), abs=1e-12)
 
 
 def test_a_change_of_exactly_the_threshold_is_neutral():

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import fisher_exact
 
 import bfi_adapt
-from bfi_adapt.analysis.inference import fisher_p, intervals
+from bfi_adapt.analysis.inference import Bootstrap, fisher_p, intervals
 from tests.analysis.support import scored, write
 from tests.support import refused, sheet, write_sheets
 
@@ -79,3 +79,20 @@ def test_fishers_test_equals_scipys():
         for first, second in rng.integers(0, top, (60, 2, 2)).tolist():
             theirs = fisher_exact([first, second]).pvalue
             assert fisher_p(tuple(first), tuple(second)) == pytest.approx(theirs, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [((50_000, 49_500), (49_700, 50_100)), ((3_000, 2_900), (2_900, 3_000)), ((0, 4), (900, 700))],
+)
+def test_fishers_test_of_a_large_table_equals_scipys(first, second):
+    assert fisher_p(first, second) == pytest.approx(fisher_exact([first, second]).pvalue, abs=1e-9)
+
+
+@pytest.mark.parametrize("n_personas", [7, 4_100])
+def test_the_resamples_are_one_seeded_stream_whatever_the_size_of_a_batch(n_personas):
+    values = np.random.default_rng(1).normal(size=n_personas)
+    names = np.array([f"{n:04}" for n in range(n_personas)])
+    bootstrap = Bootstrap.of(names, lambda weights: {"sum": weights @ values})
+    drawn = np.random.default_rng(0).multinomial(n_personas, [1 / n_personas] * n_personas, 2000)
+    assert bootstrap.values["sum"] == pytest.approx([values.sum(), *drawn @ values])

@@ -1,4 +1,5 @@
 import shutil
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -43,4 +44,23 @@ def test_agreement_between_repeated_sheets():
     assert bfi_adapt.score(write(sheets)).repeat_agreement == {
         "baseline": {"n": 3, "r": None, "mean_abs_difference": 0},
         "main": {"n": 1, "r": pytest.approx(8 / np.sqrt(16 * 8)), "mean_abs_difference": 1},
+    }
+
+
+def test_agreement_equals_that_of_every_two_repeats_written_out():
+    rng, sheets, couples = np.random.default_rng(0), {}, []
+    for persona, n_repeats in enumerate([1, 2, 5, 5, 12]):
+        usual = rng.integers(1, 4, 44)
+        # Later repeats are higher, so that the order within a couple matters.
+        ratings = [usual + rng.integers(0, 2 + (n > 0), 44) for n in range(n_repeats)]
+        sheets[persona, "", "baseline", 1] = usual
+        sheets |= {(persona, "marriage", "main", n): r for n, r in enumerate(ratings, 1)}
+        couples += combinations(ratings, 2)
+    earlier, later = np.array(couples).transpose(1, 0, 2).reshape(2, -1)
+    assert bfi_adapt.score(write(sheets)).repeat_agreement == {
+        "main": {
+            "n": 1 + 10 + 10 + 66,
+            "r": pytest.approx(np.corrcoef(earlier, later)[0, 1]),
+            "mean_abs_difference": pytest.approx(abs(earlier - later).mean()),
+        }
     }

@@ -9,7 +9,9 @@ import pytest
 from scipy.stats import binomtest, spearmanr
 
 import bfi_adapt
-from bfi_adapt.analysis.validation import Measured, statistics_of
+from bfi_adapt.analysis.measured import Measured
+from bfi_adapt.analysis.validation import statistics_of
+from bfi_adapt.ratings.grid import Units
 from tests.analysis.support import write
 from tests.server import as_sheet
 from tests.support import DATA, assert_includes, cli, cli_json, edit, read_json, refused, sheet
@@ -133,18 +135,21 @@ def test_a_weighted_statistic_equals_that_of_the_resample_written_out(seed):
     rng, n_items = np.random.default_rng(seed), np.array([8, 9, 9, 8, 10])
 
     def random(n_events):
-        valid = rng.random((12, n_events)) < 0.85
-        return Measured(rng.integers(-3, 4, (12, n_events, 5)) * valid[:, :, None], valid)
+        event, persona = np.nonzero(rng.random((n_events, 12)) < 0.85)
+        return Measured(Units(persona, event, 12, n_events), rng.integers(-3, 4, (len(event), 5)))
+
+    def written_out(changes):
+        cells = np.full((12, changes.units.n_events, 5), np.nan)
+        cells[changes.units.persona, changes.units.event] = changes.sums
+        return cells[drawn]
 
     measured = {name: random(3) for name in ("main", "paraphrase", "delayed", "decisions")}
-    measured["retest"] = Measured((each := random(1)).sums // 2, each.valid)
+    measured["retest"] = Measured((each := random(1)).units, each.sums // 2)
     drawn = rng.integers(0, 12, 12)
     weights = np.bincount(drawn, minlength=12)[None].astype(float)
     ours = {key: f(weights)[0] for key, f in statistics_of(measured, n_items).items()}
 
-    main, paraphrase, delayed, _, retest = (
-        np.where(m.valid[drawn, :, None], m.sums[drawn], np.nan) for m in measured.values()
-    )
+    main, paraphrase, delayed, _, retest = map(written_out, measured.values())
     both = ~np.isnan(main + delayed)
     assert ours["delayed_rho"] == pytest.approx(
         spearmanr((main / n_items)[both], (delayed / n_items)[both])[0]
