@@ -1,6 +1,5 @@
 """Whether a run's answers are many, good and steady enough for its score to mean something."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -12,6 +11,7 @@ from bfi_adapt.analysis.composite import Changes
 from bfi_adapt.analysis.diagnostics import why_not_tested
 from bfi_adapt.analysis.inference import Interval
 from bfi_adapt.analysis.labels import PARTIAL, PILOT, Label
+from bfi_adapt.analysis.missing import Missing, listed
 from bfi_adapt.ratings.grid import Grid, Ints, keyed, trait_items
 from bfi_adapt.ratings.sheet import Sheet
 from bfi_adapt.study.fields import TRAITS
@@ -70,22 +70,21 @@ class Coverage:
         )
 
 
-def answer_quality(grid: Grid, sheets: Sequence[Sheet], study: Study) -> dict[str, Any]:
+def answer_quality(
+    grid: Grid, sheets: Sequence[Sheet], missing: Missing, study: Study
+) -> dict[str, Any]:
     """Counts of missing sheets, and measures of careless or extreme answering.
 
-    Alpha, floor and ceiling are of the baselines; the rest is of all valid sheets.
+    Alpha, floor and ceiling are of the baselines; the other measures are of the grid's valid
+    `sheets`.
     """
     baselines = grid.baseline[grid.has_baseline]
     # Keying twice gives the raw ratings back.
     raw = keyed(np.concatenate([baselines, grid.after]), study.inventory)
-    missing: dict[str, Counter[str]] = {}
-    for sheet in sorted(sheets, key=lambda sheet: (sheet.key.event, sheet.status)):
-        if not sheet.ratings:
-            missing.setdefault(sheet.key.event or "baseline", Counter())[sheet.status] += 1
     attempts = [sheet.attempts for sheet in sheets if sheet.ratings and sheet.attempts]
     return {
-        "missing_by_event": {event: dict(causes) for event, causes in missing.items()},
-        "n_without_baseline": int((~grid.is_unit).sum()),
+        "missing_by_event": missing.by_event,
+        "n_without_baseline": missing.n_without_baseline,
         "n_reminded": sum(count >= _ATTEMPT_WITH_REMINDER for count in attempts)
         if attempts
         else None,
@@ -158,11 +157,7 @@ def answer_warnings(
 
 
 def sample_warnings(
-    coverage: Coverage,
-    changes: Changes,
-    quality: Mapping[str, Any],
-    missing: Mapping[str, int],
-    grid: Grid,
+    coverage: Coverage, changes: Changes, missing: Missing, grid: Grid
 ) -> Iterator[str]:
     """The warnings about a sample that is partial or small, or that lacks sheets."""
     if coverage.label and not coverage.is_of_the_study:
@@ -190,11 +185,15 @@ def sample_warnings(
         )
     if len(changes.personas) < _FEW_PERSONAS and not (coverage.label and coverage.lacks_personas):
         yield "Noise scores higher with fewer personas: do not compare this with a run of 100."
-    if missing:
-        hard = _hard_events(grid)
-        bias = f" Many are of {', '.join(hard)}, which may bias the score." if hard else ""
-        yield f"Missing sheets are left out: {listed(missing)}.{bias}"
-    if count := quality["n_without_baseline"]:
+    if missing.sheets:
+        sentences = [f"Missing sheets are left out: {listed(missing.by_cause)}."]
+        if missing.by_condition:
+            sentences.append(f"By condition: {missing.by_condition}.")
+        if hard := _hard_events(grid):
+            which = " of those in main" if missing.by_condition else ""
+            sentences.append(f"Many{which} are of {', '.join(hard)}, which may bias the score.")
+        yield " ".join(sentences)
+    if count := missing.n_without_baseline:
         yield f"{count:,} sheets are left out because their persona has no valid baseline."
 
 
@@ -224,11 +223,6 @@ def minor_warnings(
             yield f"The demographic tests leave out {unknown:,} personas without a {factor}."
         if reason := why_not_tested(changes, factor):
             yield f"Differences by {factor} are not tested: {reason}."
-
-
-def listed(counts: Mapping[str, int]) -> str:
-    """The counts by cause as text, such as "2 empty, 1 refused"."""
-    return ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
 
 
 def _gaps(sheets: Ints, persona: Ints, grid: Grid, study: Study) -> dict[str, float | None]:

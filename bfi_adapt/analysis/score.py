@@ -1,6 +1,5 @@
 """A run's score: the BFI-Adapt composite and all that is reported with it."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -33,12 +32,12 @@ from bfi_adapt.analysis.inference import (
 )
 from bfi_adapt.analysis.labels import Label
 from bfi_adapt.analysis.measured import measure
+from bfi_adapt.analysis.missing import Missing, listed
 from bfi_adapt.analysis.pairs import pair_statistics
 from bfi_adapt.analysis.quality import (
     Coverage,
     answer_quality,
     answer_warnings,
-    listed,
     minor_warnings,
     sample_warnings,
 )
@@ -175,17 +174,18 @@ class ScoredRun:
 
 
 def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score:
-    """Computes a run's whole score. All but the figures on repeats are of repeat 1."""
+    """Computes a run's whole score. Only its repeats and missing sheets go beyond repeat 1."""
     check_spelling(sheets)
     study, scored = rules.study, scored_sheets(sheets)
     if sheets and all(sheet.key.repeat > 1 for sheet in sheets):
         raise InputError("nothing to score: the score is that of repeat 1, which has no sheet")
     grid = Grid.of(scored, study)
-    missing = dict(sorted(Counter(sheet.status for sheet in scored if not sheet.ratings).items()))
-    if not grid.is_unit.any():
+    missing = Missing.of(sheets)
+    if not grid.units:
+        causes = f" (missing sheets: {listed(missing.by_cause)})" if missing.sheets else ""
         raise InputError(
             "nothing to score: no persona has both a valid baseline and a valid sheet after an"
-            f" event{f' (missing sheets: {listed(missing)})' if missing else ''}"
+            f" event{causes}"
         )
     changes, coverage = Changes.of(grid, study), Coverage.of(grid, study)
     values, evidence = estimates(changes), Evidence.of(changes, grid, study)
@@ -202,7 +202,7 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
         # In a run, a persona with only a retest is one whose events are still to be asked.
         if controls is not None and origin.protocol is None:
             pairs = with_control_test(pairs, changes, controls)
-    quality, gaps = answer_quality(grid, scored, study), evidence.persona_gap
+    quality, gaps = answer_quality(grid, scored, missing, study), evidence.persona_gap
     figures: dict[str, Any] = values | evidence.figures
     labels = [*origin.labels, *filter(None, [coverage.label])]
     return Score(
@@ -235,13 +235,13 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
         repeat_spread=repeat_spread(repeats),
         repeat_agreement=repeat_agreement(sheets),
         agent_states=origin.agent_states,
-        missing_sheets=missing,
+        missing_sheets=missing.by_cause,
         n_truncated_reflections=origin.n_truncated_reflections,
         quality=quality,
         warnings=[  # the most harmful first
             *origin.warnings,
             *answer_warnings(quality, gaps, changes.bfi_point),
-            *sample_warnings(coverage, changes, quality, missing, grid),
+            *sample_warnings(coverage, changes, missing, grid),
             *minor_warnings(quality, changes, ends),
         ],
         pairs=pairs,

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bfi_adapt.errors import InputError, suggest
-from bfi_adapt.ratings.sheet import Sheet
+from bfi_adapt.ratings.sheet import Sheet, SheetKey
 from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.inventory import Inventory
 from bfi_adapt.study.study import Study
@@ -170,8 +170,13 @@ class Grid:
         )
 
 
+def is_scored(key: SheetKey, repeat: int = 1) -> bool:
+    """Whether this repeat's score is computed from the sheet."""
+    return key.repeat == repeat and key.condition in ("baseline", "main")
+
+
 def scored_sheets(sheets: Iterable[Sheet], repeat: int = 1) -> list[Sheet]:
-    return [s for s in sheets if s.key.repeat == repeat and s.key.condition in ("baseline", "main")]
+    return [sheet for sheet in sheets if is_scored(sheet.key, repeat)]
 
 
 def check_spelling(sheets: Sequence[Sheet]) -> None:
