@@ -49,8 +49,8 @@ HUMAN_SD: dict[str, dict[str, Any]] = {
 }
 
 _HIGH_SHARE_MOVED = 0.6
-_NET_SHARE_OF_A_MATCH = 0.10
-_SHARE_MOVED_IN_DRIFT = 0.5
+NET_SHARE_OF_A_MATCH = 0.10
+SHARE_MOVED_IN_DRIFT = 0.5
 _SMALL_STRATA_SD = 0.10
 _SMALLEST_CONTROL_GROUP = 5
 
@@ -149,10 +149,10 @@ def direction_of(prior: str | None, share_up: float, share_down: float, share_mo
     if prior == "depends":
         return "depends"
     if prior is None:
-        return "drift" if share_moved > _SHARE_MOVED_IN_DRIFT else "stable"
+        return "drift" if share_moved > SHARE_MOVED_IN_DRIFT else "stable"
     # Rounded, so that 33% less 23% is exactly the threshold.
     net_share = round(share_up - share_down, 9) * (1 if prior == "up" else -1)
-    return "match" if net_share > _NET_SHARE_OF_A_MATCH else "reversal"
+    return "match" if net_share > NET_SHARE_OF_A_MATCH else "reversal"
 
 
 def human_band(changes: Changes) -> tuple[float, float]:

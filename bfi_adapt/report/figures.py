@@ -14,7 +14,12 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.typing import ColorType
 from scipy.optimize import isotonic_regression
 
-from bfi_adapt.analysis.diagnostics import HUMAN_BAND, HUMAN_SD
+from bfi_adapt.analysis.diagnostics import (
+    HUMAN_BAND,
+    HUMAN_SD,
+    NET_SHARE_OF_A_MATCH,
+    SHARE_MOVED_IN_DRIFT,
+)
 from bfi_adapt.analysis.leaderboard import (
     Entry,
     Group,
@@ -54,8 +59,10 @@ from bfi_adapt.report.leaderboard import (
     absence_note,
     shows_correlation,
 )
+from bfi_adapt.report.mark_counts import percent_moved, percent_rose_and_fell
 from bfi_adapt.report.names import (
     TRAIT_NAMES,
+    Pair,
     by_event,
     group_title,
     is_like_people,
@@ -64,7 +71,6 @@ from bfi_adapt.report.names import (
     peoples_changes,
     run_name,
     short_verdict,
-    up_and_down,
 )
 from bfi_adapt.report.numbers import (
     NO_VALUE,
@@ -117,10 +123,10 @@ _BIN_WIDTH = 0.62  # inches
 # Light enough throughout for dark figures.
 _RATE_COLOURS = LinearSegmentedColormap.from_list("rates", ["#e8862e", "#f7f6f2", "#4a9fda"])
 _DIRECTION_TILES = {
-    "match": (PALE_BLUE, "✓ they lean people's way"),
-    "reversal": (PALE_ORANGE, "✗ they do not"),
-    "drift": ("#cfccc4", "they drift, though no change is known in people"),
-    "stable": ("#f7f6f2", "they are stable, and no change is known in people"),
+    "match": (PALE_BLUE, f"✓ people's way leads by over {100 * NET_SHARE_OF_A_MATCH:.0f} points"),
+    "reversal": (PALE_ORANGE, "✗ it does not"),
+    "drift": ("#cfccc4", f"drift: no prior, and over {SHARE_MOVED_IN_DRIFT:.0%} moved"),
+    "stable": ("#f7f6f2", f"stable: no prior, and at most {SHARE_MOVED_IN_DRIFT:.0%} moved"),
     "depends": ("white", "in people it depends on the context"),
 }
 _TILE_HEIGHT = 0.22  # inches
@@ -481,11 +487,11 @@ def _directions_figure(board: Standings) -> Figure:
     runs = group.runs if group.name else group.runs[:1]  # unranked runs cannot be pooled
     events = by_event(direction_table(runs))
     rows = [Row(_in_words(event)) for event in events]
-    axes, middles = _tiled_axes(rows, list(TRAIT_NAMES.values()), tile_width=1.15)
+    axes, middles = _tiled_axes(rows, list(TRAIT_NAMES.values()), tile_width=1.4)
     for y, pairs in zip(middles, events.values(), strict=True):
         for x, pair in enumerate(pairs):
             colour, _ = _DIRECTION_TILES[pair["direction"]]
-            _tile(axes, x, y, colour, f"{up_and_down(pair)} {marks(pair)}".strip())
+            _tile(axes, x, y, colour, _direction_text(pair))
         write_right(axes, y, peoples_changes(pairs), _IN_PEOPLE_END)
     write_right(axes, -LINE / 2, "In people", _IN_PEOPLE_END, GREY)
     source = (
@@ -496,7 +502,19 @@ def _directions_figure(board: Standings) -> Figure:
     axes.set_title("The % of personas whose trait rose/fell", pad=22)
     handles = [_swatch(colour, label) for colour, label in _DIRECTION_TILES.values()]
     add_legend(axes, handles, n_columns=2, below=0.05, title=wrapped(source, 90))
+    _write_footnote(
+        axes,
+        "Rose and fell count changes of any size. Moved counts only changes of more than"
+        f" {runs[0].changes.threshold:g}. A prior is a change that is known in people.",
+    )
     return figure_of(axes)
+
+
+def _direction_text(pair: Pair) -> str:
+    shares = percent_rose_and_fell(pair)
+    if pair["direction"] in ("drift", "stable"):
+        return f"{shares}, {percent_moved(pair)} moved"
+    return f"{shares} {marks(pair)}".strip()
 
 
 def _tiled_axes(

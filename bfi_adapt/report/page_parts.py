@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from bfi_adapt.analysis.score import Score, ScoredRun
 from bfi_adapt.report.document import Block, Table
-from bfi_adapt.report.names import Pair, by_event, marks, peoples_changes, settings, up_and_down
+from bfi_adapt.report.mark_counts import map_note, percent_rose_and_fell, rose_and_fell
+from bfi_adapt.report.names import Pair, by_event, marks, peoples_changes, settings
 from bfi_adapt.report.numbers import cost, counted, decimal, percent, with_interval
 from bfi_adapt.report.score import (
     CONTROL_NOTE,
@@ -47,20 +48,25 @@ class Axis:
 
 @dataclass(frozen=True)
 class MapCell:
-    """A cell of a heat map. `shade` holds the classes of its colour."""
+    """A cell of a heat map. `shade` holds the classes of its colour.
+
+    `counts` are those that its marks rest on, unless its figure shows them.
+    """
 
     figure: str
     marks: str
     shade: str
+    counts: str = ""
 
 
 @dataclass(frozen=True)
 class MapRow:
-    """An event's cells by trait, and how people change after it, in words."""
+    """An event's cells by trait, how people change after it, and in one run its sample."""
 
     event: str
     in_people: str
     cells: dict[str, MapCell]
+    n_personas: int | None
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class RunDetails:
     """What both kinds of page show of one run, below its score."""
 
     changes: list[MapRow]
+    map_note: str
     control_note: str
     statistics: Table
     validation: list[Block]
@@ -88,6 +95,7 @@ class RunDetails:
             )
         return cls(
             changes=_change_map(score.to_dict()["pairs"], run.changes.bfi_point),
+            map_note=map_note(run.changes.threshold),
             control_note=CONTROL_NOTE if "control_q" in score.pairs else "",
             statistics=Table("", (), [*rows, *detail_rows(score)]),
             validation=[*validation_blocks(score), *repeat_blocks(score)],
@@ -102,7 +110,7 @@ def direction_map(pairs: Iterable[Pair]) -> list[MapRow]:
 
     def of(pair: Pair) -> MapCell:
         size = (pair["share_up"] - pair["share_down"]) / _DEEPEST_NET_SHARE
-        return MapCell(up_and_down(pair), marks(pair), shade_of(size, pair["prior"]))
+        return MapCell(percent_rose_and_fell(pair), marks(pair), shade_of(size, pair["prior"]))
 
     return _map_rows(pairs, of)
 
@@ -117,14 +125,19 @@ def _change_map(pairs: Iterable[Pair], bfi_point: float) -> list[MapRow]:
     def of(pair: Pair) -> MapCell:
         change = pair["mean_change"]
         shade = shade_of(change / (_DEEPEST_CHANGE * bfi_point), pair["prior"])
-        return MapCell(decimal(change, 2, "+"), marks(pair), shade)
+        return MapCell(decimal(change, 2, "+"), marks(pair), shade, rose_and_fell(pair))
 
     return _map_rows(pairs, of)
 
 
 def _map_rows(pairs: Iterable[Pair], cell_of: Callable[[Pair], MapCell]) -> list[MapRow]:
     return [
-        MapRow(event, peoples_changes(row), {pair["trait"]: cell_of(pair) for pair in row})
+        MapRow(
+            event,
+            peoples_changes(row),
+            {pair["trait"]: cell_of(pair) for pair in row},
+            row[0].get("n"),
+        )
         for event, row in by_event(pairs).items()
     ]
 

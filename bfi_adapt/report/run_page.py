@@ -13,6 +13,7 @@ from bfi_adapt.analysis.score import Score, ScoredRun
 from bfi_adapt.ratings.grid import Ints
 from bfi_adapt.ratings.sheet import MissingSheet
 from bfi_adapt.report.courses import course_views
+from bfi_adapt.report.mark_counts import counts_in_words, match_note
 from bfi_adapt.report.names import Pair, marks, run_name
 from bfi_adapt.report.numbers import decimal
 from bfi_adapt.report.page_parts import Axis, RunDetails, shade_of
@@ -104,10 +105,12 @@ class _PersonaView:
 class _PairView:
     """An event-trait pair with its personas' stories, ordered by that trait's change.
 
-    They are `listed` in two parts if some are left out between them.
+    They are `listed` in two parts if some are left out between them. `counts` says what the
+    pair's marks rest on.
     """
 
     pair: Pair
+    counts: str
     listed: list[list[_Story]]
 
     @property
@@ -129,7 +132,11 @@ def run_page(run: ScoredRun, texts: RunTexts, site: PlaceInSite | None = None) -
     story_of = _story_teller(changes, with_view)
     personas = list(_persona_views(changes, with_view, story_of, texts.personas))
     pair_views = [
-        _PairView(pair, [list(map(story_of, part.tolist())) for part in _listed(order)])
+        _PairView(
+            pair,
+            counts_in_words(pair, changes.threshold),
+            [list(map(story_of, part.tolist())) for part in _listed(order)],
+        )
         for pair, order in zip(pairs, orders, strict=True)
     ]
     units = (_unit_of(row, changes) for row in most_changed.tolist())
@@ -146,6 +153,7 @@ def run_page(run: ScoredRun, texts: RunTexts, site: PlaceInSite | None = None) -
         axis=Axis.holding([run.score]),
         details=RunDetails.of(run),
         pairs_table=pairs_table(pairs),
+        match_note=match_note(changes.threshold),
         courses=list(course_views(run.score)),
         pairs=pair_views,
         personas=personas,
