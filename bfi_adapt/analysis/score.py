@@ -49,8 +49,13 @@ from bfi_adapt.errors import InputError
 from bfi_adapt.ratings.grid import Floats, Grid, check_spelling, scored_sheets
 from bfi_adapt.ratings.sheet import Sheet
 
-# The lowest and highest value of each statistic that has an interval.
+# The lowest and highest value of each statistic that is resampled.
 RESAMPLED_RANGES = RANGES | CONCORDANCE_RANGE
+# Resampling personas leaves out the sampling of events, so an interval for specificity would look
+# far more certain than its test.
+RANGES_WITH_INTERVALS = {
+    key: ends for key, ends in RESAMPLED_RANGES.items() if key != "specificity"
+}
 
 
 @dataclass(frozen=True)
@@ -192,7 +197,7 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
     verdict = evidence.verdict(has_priors=values["bfi_adapt"] is not None, coverage=coverage.label)
     clusters = clusters_of(changes, rules.resample)
     bootstrap = Bootstrap.of(clusters, partial(resampled_statistics, changes))
-    ends = bootstrap.intervals(RESAMPLED_RANGES)
+    ends = bootstrap.intervals(RANGES_WITH_INTERVALS)
     gender_tests, region_tests = group_tests(changes, "gender"), group_tests(changes, "region")
     pairs = gender_columns(pair_statistics(changes, study), gender_tests)
     measured, repeats = measure(sheets, grid, study), repeat_scores(sheets, changes, study)
@@ -255,7 +260,7 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
 
 
 def resampled_statistics(changes: Changes, weights: Floats) -> dict[str, Floats]:
-    """The statistics that have an interval, one value per row of `weights`."""
+    """The statistics of `RESAMPLED_RANGES`, one value per row of `weights`."""
     return headline(changes, weights) | {"concordance": resampled_concordance(changes, weights)}
 
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import bfi_adapt
-from bfi_adapt.analysis.score import RESAMPLED_RANGES
+from bfi_adapt.analysis.score import RANGES_WITH_INTERVALS
 from tests.support import DATA, GRID, cli, cli_json, read_json, write_sheets
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -22,6 +22,11 @@ def test_the_grid_matches_an_independent_scorer():
         assert {key: ours[key] for key in theirs} == pytest.approx(theirs, abs=1e-9)
     for key, value in expected.items():
         assert score[key] == pytest.approx(value, abs=1e-9), key
+
+
+def test_specificity_has_an_interval_only_as_a_difference_between_runs():
+    assert "specificity" not in cli_json(f"score {GRID}")["intervals"]
+    assert cli_json(f"compare {GRID} {GRID}")["intervals"]["specificity"] == [0, 0]
 
 
 def test_rates_by_event_and_trait_are_means_of_pair_rates():
@@ -68,7 +73,7 @@ def test_row_order_changes_nothing(study, seed):
     assert cli(f"score {path} --format json").stdout == before
 
     score = json.loads(before)
-    for key, (lowest, highest) in RESAMPLED_RANGES.items():
+    for key, (lowest, highest) in RANGES_WITH_INTERVALS.items():
         if key != "concordance" or score[key] is not None:  # a few events may not define it
             low, high = score["intervals"][key]
             assert lowest <= low <= score[key] <= high <= highest
