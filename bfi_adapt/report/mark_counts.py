@@ -35,7 +35,7 @@ def map_note(threshold: float) -> str:
         "Under a mean are the numbers of personas whose trait rose/fell by any amount. ✓ Those"
         f" that went people's way lead by over {_LEAD} of all the personas. ✗ They do not. * Of"
         f" those that changed by more than {threshold:g}, more went people's way than by chance"
-        f" (q < {ALPHA}); the table of pairs has that count under Match."
+        f" (q < {ALPHA}); score --pairs gives that count as Match."
     )
 
 
