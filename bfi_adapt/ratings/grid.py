@@ -44,7 +44,7 @@ def trait_items(inventory: Inventory) -> Mask:
 
 
 def keyed_ratings(sheets: Sequence[Sheet], inventory: Inventory) -> Ints:
-    """Sheet by item: the keyed ratings of valid sheets."""
+    """Sheet by item: the keyed ratings of valid sheets, in 16 bits each to save room."""
     raw: NDArray[Any] = np.array([sheet.ratings for sheet in sheets], dtype=np.int16)
     return keyed(raw.reshape(len(sheets), inventory.size), inventory)
 
