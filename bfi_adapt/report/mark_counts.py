@@ -14,8 +14,8 @@ _MOST_DECIMALS = 7
 
 
 def rose_and_fell(pair: Pair) -> str:
-    """The numbers behind a tick or a cross, such as "62/11". A pair without a prior has none."""
-    return "{}/{}".format(*_n_rose_and_fell(pair)) if pair["prior"] else ""
+    """The numbers behind a tick or a cross, such as "62:11". A pair without a prior has none."""
+    return "{}:{}".format(*_n_rose_and_fell(pair)) if pair["prior"] else ""
 
 
 def percent_rose_and_fell(pair: Pair) -> str:
@@ -32,7 +32,8 @@ def percent_moved(pair: Pair) -> str:
 def map_note(threshold: float) -> str:
     """What the counts and marks of a run's map of mean changes mean."""
     return (
-        "Under a mean are the numbers of personas whose trait rose/fell by any amount. ✓ Those"
+        "Under a mean, 6:2 says that the trait rose in 6 personas and fell in 2, by any amount."
+        " ✓ Those"
         f" that went people's way lead by over {_LEAD} of all the personas. ✗ They do not. * Of"
         f" those that changed by more than {threshold:g}, more went people's way than by chance"
         f" (q < {ALPHA}); score --pairs gives that count as Match."

@@ -33,7 +33,7 @@ def test_a_page_shows_why_equal_match_counts_get_opposite_marks():
     score = two_pairs_with_one_match_count()
     assert list(score.pairs.query("trait in ['E', 'O']").match_rate) == [2 / 3, 2 / 3]
     text = text_of_page(score)
-    assert re.search(r"6 personas -0.04 ✓ 1/2 .* \+0.02 ✗ 4/2 ", text)
+    assert re.search(r"6 personas -0.04 ✓ 1:2 .* \+0.02 ✗ 4:2 ", text)
     assert "Match counts only the personas that changed by more than 0.1:" in text
     assert "✓ Counting changes of any size, 2 went people's way and 1 against it" in text
     assert "✗ Counting changes of any size, 2 went people's way and 4 against it" in text
