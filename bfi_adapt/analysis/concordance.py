@@ -27,9 +27,8 @@ def concordance(changes: Changes, weights: Floats) -> Floats:
     them. So it is 1 only if M = H, and 0 if the change depends only on the trait and the class.
     An event without a unit is left out. It is NaN if every h is 0.
     """
-    counts = changes.units.weighted_count_by_event(weights)[:, :, None]  # resample, event, 1
-    totals = changes.units.weighted_sum_by_event(changes.content, weights)
-    means = totals / np.where(counts, counts, 1)
+    totals, counts = changes.units.weighted_sum_and_count(changes.content, weights)
+    means = totals / np.where(counts, counts, 1)  # resample, event, trait
     own, peoples = (_ByClass.of(x, counts > 0, changes) for x in (means, changes.human_change))
 
     def total(values: Floats) -> Floats:

@@ -279,14 +279,12 @@ def _pair_means(
     An integer sum is divided once, so equal means are equal floats and ties stay ties.
     """
 
+    def means_of(changes: Measured, weights: Floats) -> Floats:
+        totals, counts = changes.units.weighted_sum_and_count(changes.sums, weights)
+        return ratio(totals, counts * n_items).reshape(len(weights), -1)
+
     def means(weights: Floats) -> tuple[Floats, Floats]:
-        x, y = (
-            ratio(
-                each.units.weighted_sum_by_event(each.sums, weights),
-                each.units.weighted_count_by_event(weights)[:, :, None] * n_items,
-            ).reshape(len(weights), -1)
-            for each in (first, second)
-        )
+        x, y = means_of(first, weights), means_of(second, weights)
         return np.where(np.isnan(y), np.nan, x), np.where(np.isnan(x), np.nan, y)
 
     return means

@@ -98,8 +98,12 @@ class Units:
                 sums[event] += flat[block].astype(np.float64).T @ weights.T[self.persona[block]]
         return np.moveaxis(sums, -1, 0).reshape(len(weights), self.n_events, *values.shape[1:])
 
-    def weighted_count_by_event(self, weights: Floats) -> Floats:
-        return self.weighted_sum_by_event(np.ones(len(self)), weights)
+    def weighted_sum_and_count(
+        self, values: NDArray[Any], weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """The `weighted_sum_by_event` of a table, and as one column the weight of its rows."""
+        sums = self.weighted_sum_by_event(np.column_stack([values, np.ones(len(self))]), weights)
+        return sums[..., :-1], sums[..., -1:]
 
 
 def in_unit_order(
