@@ -18,6 +18,7 @@ from bfi_adapt.analysis.leaderboard import (
 from bfi_adapt.analysis.quality import FULL_PERCENT_OF_EACH_EVENT, FULL_PERCENT_OF_GRID
 from bfi_adapt.analysis.score import ScoredRun
 from bfi_adapt.report.document import Block, Document, Heading, Note, Table
+from bfi_adapt.report.mark_counts import percent_rose_and_fell
 from bfi_adapt.report.names import (
     TRAITS_IN_WORDS,
     RunName,
@@ -26,7 +27,6 @@ from bfi_adapt.report.names import (
     named_entries,
     short_name,
     short_verdict,
-    up_and_down,
 )
 from bfi_adapt.report.numbers import (
     NO_VALUE,
@@ -65,15 +65,15 @@ VERDICTS_NOTE = (
 _NO_MODEL = "No model has been measured here yet."
 _RANKS_NOTE = "Ranks gives the 95% interval of each run's rank."
 _DIRECTIONS_NOTE = (
-    f"The median percentages of personas whose trait rose/fell. {TRAITS_IN_WORDS}. ✓ They lean"
-    " people's way by over 10 points. ✗ They do not."
+    f"The median percentages of personas whose trait rose/fell by any amount. {TRAITS_IN_WORDS}."
+    " ✓ People's way leads by over 10 points. ✗ It does not."
 )
 
 _STATISTICS = ("bfi_adapt", "blind", "specificity", "kappa", "dcr", "direction_agreement")
-_WITH_INTERVALS = (*_STATISTICS, "match_rate")
+_WITH_INTERVALS = ("bfi_adapt", "blind", "kappa", "dcr", "direction_agreement", "match_rate")
 _SCORE_KEYS = (
-    *("model", "agent", "agent_options", "turns", "labels", *_WITH_INTERVALS, "specificity_p"),
-    *("n_units", "coverage", "protocol", "signature"),
+    *("model", "agent", "agent_options", "turns", "labels", *_STATISTICS, "match_rate"),
+    *("specificity_p", "n_units", "coverage", "protocol", "signature"),
 )
 _VERDICT_KEYS = ("verdict", "concordance", "concordance_p")
 CSV_COLUMNS = (
@@ -102,7 +102,7 @@ def leaderboard_document(board: Standings, form: str) -> Document:
     for group in board.groups:
         blocks += [_runs_table(group, form), *_warnings(group)]
         if (across := group.across_models) and not is_brief:
-            rows = marked_rows(across.directions, up_and_down)
+            rows = marked_rows(across.directions, percent_rose_and_fell)
             title = f"Directions across {across.n_runs} runs: {group.name}"
             header = ["Event", *TRAITS, "In people"]
             blocks.append(Table(title, header, rows, caption=_DIRECTIONS_NOTE))

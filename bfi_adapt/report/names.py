@@ -115,11 +115,6 @@ def peoples_changes(pairs: Sequence[Pair]) -> str:
     return ", ".join(f"{names} {way}" for way, names in traits.items() if names) or "not known"
 
 
-def up_and_down(pair: Pair) -> str:
-    """The percentages of personas whose trait rose and fell, such as "62/11"."""
-    return f"{100 * pair['share_up']:.0f}/{100 * pair['share_down']:.0f}"
-
-
 def by_event(pairs: Iterable[Pair]) -> dict[str, list[Pair]]:
     rows: dict[str, list[Pair]] = {}
     for pair in pairs:

@@ -12,7 +12,8 @@ from bfi_adapt.analysis.score import Score
 from bfi_adapt.analysis.validation import deciding_figure
 from bfi_adapt.report.courses import course_tables
 from bfi_adapt.report.document import Document, Note, Table
-from bfi_adapt.report.names import TRAITS_IN_WORDS, marked_rows, run_name
+from bfi_adapt.report.mark_counts import map_note, match_note, rose_and_fell
+from bfi_adapt.report.names import TRAITS_IN_WORDS, by_event, marked_rows, run_name
 from bfi_adapt.report.numbers import (
     NO_VALUE,
     counted,
@@ -62,6 +63,7 @@ def score_document(score: Score, source: str, *, each_pair: bool) -> Document:
     pairs = score.to_dict()["pairs"]
     name = replace(run_name(score, source), model=score.model or source)
     figures = [[f"{name:<13}{value:>6}", meaning] for name, value, meaning in key_figures(score)]
+    note = match_note(score._changes.threshold)
     return [
         Note(str(name), "bold"),
         Note(what_was_measured(score)),
@@ -70,7 +72,7 @@ def score_document(score: Score, source: str, *, each_pair: bool) -> Document:
         *(Note(f"Warning: {warning}", "yellow") for warning in score.warnings),
         Table("The paper's statistics", (), paper_rows(score)),
         _mean_change_table(pairs, _map_legend(score)),
-        *([pairs_table(pairs)] if each_pair else []),
+        *([replace(pairs_table(pairs), caption=note)] if each_pair else []),
         *validation_blocks(score),
         *course_tables(score),
         *repeat_blocks(score),
@@ -123,7 +125,7 @@ def key_figures(score: Score) -> list[tuple[str, str, str]]:
 def score_records(score: Score) -> list[dict[str, Any]]:
     """The CSV's rows: one for each headline figure, each of the validation's and each repeat."""
     figures = [(key, getattr(score, key), ends, None) for key, ends in score.intervals.items()]
-    for key in ("specificity_p", "concordance_p", "lean_share", "persona_kept"):
+    for key in ("specificity", "specificity_p", "concordance_p", "lean_share", "persona_kept"):
         figures.append((key, getattr(score, key), None, None))
     figures += _validation_figures(score.validation) if score.validation else []
     if validation := score.validation:
@@ -189,7 +191,6 @@ def detail_rows(score: Score) -> list[list[str]]:
     concordance = with_interval(score.concordance, score.intervals["concordance"])
     if score.concordance_p is None:
         concordance += "; there are too few events to test it"
-    # Its interval leaves out the sampling of events, and so looks far surer than its test.
     specificity = with_p(decimal(score.specificity, sign="+"), score.specificity_p)
     gaps = ", ".join(f"{trait} {decimal(gap, 2)}" for trait, gap in score.persona_gap.items())
     rows = {
@@ -258,10 +259,7 @@ def validation_blocks(score: Score) -> Iterator[Note | Table]:
 
 def _map_legend(score: Score) -> str:
     """What the letters and marks of the map of mean changes mean."""
-    legend = (
-        f"{TRAITS_IN_WORDS}. A tick says that the personas lean people's way, and a cross that they"
-        f" do not. A star says that they do so more often than by chance (q < {ALPHA})."
-    )
+    legend = f"{TRAITS_IN_WORDS}. {map_note(score._changes.threshold)}"
     if "control_q" in score.pairs:
         legend += f" {CONTROL_NOTE}"
     return legend
@@ -335,7 +333,12 @@ def _state_changes(counts: dict[str, int | None]) -> str:
 
 
 def _mean_change_table(pairs: list[dict[str, Any]], legend: str) -> Table:
-    rows = marked_rows(pairs, lambda pair: f"{pair['mean_change']:+z.2f}")
+    means = marked_rows(pairs, lambda pair: f"{pair['mean_change']:+z.2f}")
+    rows = []
+    for row, of_event in zip(means, by_event(pairs).values(), strict=True):
+        rows.append(row)
+        if any(pair["prior"] for pair in of_event):
+            rows.append([counted(of_event[0]["n"], "persona"), *map(rose_and_fell, of_event), ""])
     return Table("", ["Mean change", *TRAITS, "In people"], rows, caption=legend)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ def test_the_grid_matches_an_independent_scorer():
 
 def test_specificity_has_an_interval_only_as_a_difference_between_runs():
     assert "specificity" not in cli_json(f"score {GRID}")["intervals"]
+    assert re.search(r",specificity,0\.\d+,,,", cli(f"score {GRID} --format csv").stdout)
     assert cli_json(f"compare {GRID} {GRID}")["intervals"]["specificity"] == [0, 0]
 
 

@@ -11,7 +11,7 @@ import bfi_adapt
 from bfi_adapt.analysis.diagnostics import direction_of
 from bfi_adapt.report.mark_counts import percent_moved, percent_rose_and_fell
 from tests.analysis.support import scored
-from tests.support import DATA
+from tests.support import DATA, cli
 
 
 def two_pairs_with_one_match_count():
@@ -38,6 +38,15 @@ def test_a_page_shows_why_equal_match_counts_get_opposite_marks():
     assert "✓ Counting changes of any size, 2 went people's way and 1 against it" in text
     assert "✗ Counting changes of any size, 2 went people's way and 4 against it" in text
     assert text.count("3 changed by more than 0.1, and 2 of those went people's way") == 2
+
+
+def test_the_terminal_shows_why_equal_match_counts_get_opposite_marks():
+    two_pairs_with_one_match_count()
+    text = " ".join(cli("score ratings.csv --pairs").stdout.split())
+    assert re.search(r"chronic_illness -0.04✓ .* \+0.02✗ .* 6 personas 1:2 0:0 0:0 4:2 ", text)
+    assert text.count(" 2/3 ") == 2
+    assert "fell in 2, by any amount" in text
+    assert "Match counts only the personas that changed by more than 0.1:" in text
 
 
 def test_the_threshold_that_is_named_is_that_of_the_runs_own_scale():
