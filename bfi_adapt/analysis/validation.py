@@ -4,7 +4,6 @@ Each statistic is a function of weights that say how often a persona counts, so 
 gives the estimate and its bootstrap. Here each trait of a unit counts by itself.
 """
 
-import csv
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -20,7 +19,7 @@ from bfi_adapt.analysis.composite import ratio
 from bfi_adapt.analysis.inference import Interval, clusters_of, intervals, number
 from bfi_adapt.analysis.measured import Measured, decision_scores
 from bfi_adapt.analysis.rules import Rules
-from bfi_adapt.files import bundled
+from bfi_adapt.inputs.tables import bundled_records
 from bfi_adapt.ratings.grid import Floats, Grid, Ints, Mask, Units, trait_items
 from bfi_adapt.ratings.sheet import Sheet
 from bfi_adapt.study.fields import TRAITS
@@ -239,8 +238,8 @@ def _paper_ranges(study: Study) -> dict[str, list[float]]:
     Sizes of change are put on the study's own scale.
     """
     sizes = ("mean_abs_change", "excess")
-    with bundled("configs/published_validation.csv").open(encoding="utf-8", newline="") as file:
-        ranges = {r["statistic"]: [float(r["low"]), float(r["high"])] for r in csv.DictReader(file)}
+    rows = bundled_records("configs/published_validation.csv")
+    ranges = {row["statistic"]: [float(row["low"]), float(row["high"])] for row in rows}
     return {
         key: [end * study.inventory.bfi_point for end in ends] if key.startswith(sizes) else ends
         for key, ends in ranges.items()

@@ -1,7 +1,6 @@
 """The figures of Wang et al. (2026) and one of concordance, drawn from the user's runs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -29,7 +28,6 @@ from bfi_adapt.analysis.leaderboard import (
     simulated_people,
 )
 from bfi_adapt.analysis.score import CallHistory, Score, ScoredRun
-from bfi_adapt.files import replacing_whole
 from bfi_adapt.ratings.grid import Floats
 from bfi_adapt.report.canvas import (
     BLUE,
@@ -143,15 +141,6 @@ def draw_figures(groups: Sequence[Group], *, published: bool = True) -> dict[str
         return {name: FIGURES[name](board) for name in (FIGURES if groups else ["ranking"])}
 
 
-def write_figures(folder: Path, figures: Mapping[str, Figure]) -> None:
-    """Writes each figure into `folder` as PDF and PNG."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, figure in figures.items():
-        for form, metadata in (("pdf", {"CreationDate": None}), ("png", None)):
-            with replacing_whole(folder / f"{name}.{form}") as draft:
-                figure.savefig(draft, format=form, metadata=metadata)
-
-
 def _ranking_figure(board: Standings) -> Figure:
     """Each run's composite, interval and event-blind line, above any published results.
 
@@ -247,7 +236,7 @@ def _caveats(board: Standings, shown: Sequence[Group]) -> str:
     )
     if n_left_out := sum(len(group.entries) for group in board.groups[len(shown) :]):
         left_out = counted(n_left_out, "unranked run")
-        notes.append(f"Left out: {left_out} (pilots, partial runs or simulations).")
+        notes.append(f"Left out: {left_out}.")
     if board.published:
         notes.append(PUBLISHED_NOTE)
     return " ".join(notes)
