@@ -215,7 +215,7 @@ def _resampled_together(runs: Sequence[ScoredRun], resample: Resample) -> tuple[
         )
     }
     personas = sorted(cluster_of)
-    clusters = np.array([cluster_of[persona] for persona in personas])
+    clusters = np.array([cluster_of[persona] for persona in personas], dtype=object)
 
     def composites(run: ScoredRun) -> Floats:
         if np.array_equal(clusters_of(run.changes, resample), clusters):

@@ -1,7 +1,7 @@
 """One conversation with a persona: the steps that the conditions are made of."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
@@ -129,24 +129,25 @@ class Interview:
         text, words = "\n\n".join(filter(None, [preface, question.text])), question.words
         chat = partial(self._chat, **dict(self._procedure.questionnaire_sampling), options=words)
 
-        async def answer(messages: list[Message], /, **_: Any) -> Reply:
-            agent = await self._agent_to_ask(replaces=is_alone)
-            return await agent.answer(messages[0]["content"], chat, needs_probabilities=bool(words))
+        async def answer_anew(agent: GuardedAgent, content: str) -> Reply:
+            await self._catch_up(agent, replaces=is_alone)
+            return await agent.answer(content, chat, needs_probabilities=bool(words))
+
+        def answer(messages: list[Message], /, **_: Any) -> Awaitable[Reply]:
+            if self._new_agent and self._has_asked:
+                return answer_anew(self._new_agent(), messages[0]["content"])
+            self._has_asked = True
+            return self.agent.answer(messages[0]["content"], chat, needs_probabilities=bool(words))
 
         return await ask(answer, user_turn(text), question.read, question.reminder, self._rounds)
 
-    async def _agent_to_ask(self, *, replaces: bool) -> GuardedAgent:
-        """The agent for the next question. A new one `replaces` the first if it gives the sheet."""
-        if not (self._new_agent and self._has_asked):
-            self._has_asked = True
-            return self.agent
-        agent = self._new_agent()
+    async def _catch_up(self, agent: GuardedAgent, *, replaces: bool) -> None:
+        """Takes a new agent through the turns so far. It `replaces` the first on a new attempt."""
         reflection = await self._repeat_earlier(agent)
         responses = await self._repeat(agent, Recollection(self._own_turns, self._chat.again))
         if replaces:
             self.agent = agent
             self.reflection = self._as_reply(responses[0]) if self._has_reflected else reflection
-        return agent
 
     async def _repeat_earlier(self, agent: GuardedAgent) -> Reply | None:
         """Repeats the recalled turns. Returns the last reflection if it is not the stored one."""

@@ -77,7 +77,7 @@ def test_ids_that_pandas_turned_into_numbers(own_study):
     assert bfi_adapt.load("run").ratings.persona.nunique() == 12
 
     pd.read_csv("run/ratings.csv").to_csv("run/ratings.csv", index=False)
-    for command in ("score run", "compare run run", "export run", "show run", "show run --missing", "run --model sim/priors --out run", "score run/ratings.csv"):  # fmt: skip
+    for command in ("score run", "compare run run", "export run", "show run", "show run --missing", "run --model sim/noise --out run", "score run/ratings.csv"):  # fmt: skip
         said = refused(command)
         assert "its study has no persona '1', nor 11 more" in said
         assert "turned '001' into '1'" in said

@@ -31,7 +31,7 @@ def test_a_parameter_is_not_sent_as_a_word_that_reads_as_true(run_command, serve
         ("--model openai/gpt-5", "temperature cannot be set, and its reasoning cannot be"),
         ("--model gemini/gemini-3-flash-preview", "reasoning cannot be switched off"),
         ("--model gemini/gemini-2.5-pro", "reasoning cannot be switched off"),
-        (f"--param user={KEY}", "a key would be stored"),
+        (f"--param user={KEY}", "would be stored with the run"),
         ("--out ''", "--out: expected a folder"),
         ("--shard 0/2", "--shard: expected i/n"),
         ("--price 1", "--price: expected IN,OUT"),

@@ -72,7 +72,7 @@ def test_load_names_the_kind(stored_experiments):
     [
         ("align/answers.csv", ",ok,", ",empty,", "line 2 is damaged"),
         ("align/answers.csv", "ENFJ,baseline,2,", "ENFJ,baseline,1,", "line 3 repeats ENFJ baseline 1 1"),
-        ("align/manifest.json", '"format": 1', '"format": 2', "needs a newer bfi-adapt"),
+        ("align/manifest.json", '"format": 1', '"format": 99', "needs a newer bfi-adapt"),
         ("evolve/cases.jsonl", '"Ti": 0.47', '"Tx": 0.47', "line 1 is damaged: start_weights"),
     ],
 )  # fmt: skip

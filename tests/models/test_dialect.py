@@ -5,6 +5,7 @@ import json
 import pytest
 from aiohttp import web
 
+from bfi_adapt.deviations import describe_deviations
 from tests.server import error, yes_no
 from tests.support import cli, cli_json, read_json, refused, rows
 
@@ -109,7 +110,9 @@ def test_a_server_that_cannot_follow_the_protocol_runs_with_a_label(
     score = cli_json("score run")
     assert (score["n_units"], score["labels"]) == (10, ["deviation", "pilot"])
     assert deviation in score["warnings"][0]
-    assert any(deviation in each for log in logs() for each in log["deviations"])
+    assert any(
+        deviation in each for log in logs() for each in describe_deviations(log["deviations"])
+    )
     assert all("role-playing as a person" in call.messages[0]["content"] for call in server.calls)
 
 

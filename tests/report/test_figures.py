@@ -36,7 +36,7 @@ def test_beside_ranked_runs_the_ranking_keeps_only_pilots_of_the_papers_protocol
     text = text_of(bfi_adapt.leaderboard("results").figures()["ranking"])
     assert "noise (simulation" not in text
     assert all(each in text for each in ("drift (pilot)", "Of the grid", "10.0%"))
-    assert "Left out: 1 unranked run " in text
+    assert "Left out: 1 unranked run." in text
     assert "Gemini" in text
 
 

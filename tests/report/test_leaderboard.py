@@ -60,7 +60,9 @@ def test_each_row_says_how_far_to_trust_it(ranked_runs):
 def test_a_ranked_runs_warnings_show_in_every_report(copy_runs):
     copy_runs("b-human")
     provenance = Path("results/b-human/provenance.json")
-    provenance.write_text(provenance.read_text().replace('"sim/priors"', '"one", "two"'))
+    provenance.write_text(
+        provenance.read_text().replace('"deviations": []', '"deviations": ["model_changed"]')
+    )
     warning = cli_json("leaderboard")["runs"][0]["warnings"][0]
     assert "more than one model id" in warning
     assert f"priors: {warning}" in cli("leaderboard --format markdown").stdout

@@ -78,7 +78,7 @@ def test_without_a_system_role_the_persona_opens_the_first_turn(tiny_models, tem
     command = with_template(tiny_models, template)
     assert "add --allow-deviation" in refused(command).lower()
     cli(f"{command} --allow-deviation")
-    assert "opens the first user turn" in read_json("run/manifest.json")["deviations"][0]
+    assert read_json("run/manifest.json")["deviations"] == ["no_system_role"]
     checkpoint = Checkpoint("own", "float32")
     prompt = checkpoint.tokenizer.decode(checkpoint.encode(asking("Hi.", "Be shy.").messages, 1))
     assert prompt == "user\nBe shy.\n\nHi.<end>assistant\n"
