@@ -65,6 +65,10 @@ _NAMES_AN_OPTION = re.compile(rf"\bb\b|\ba\b(?! (?!and|for|instead|not|on|or){LA
 
 def read_sheet(reply: Reply, inventory: Inventory) -> list[int]:
     """The ratings in a reply to the whole questionnaire."""
+    # Most sheets are exactly as the prompt requests them, and need none of the checks below.
+    exact = _exact_sheet(inventory.size, inventory.highest).fullmatch(reply.text)
+    if exact and reply.finish_reason == "stop":
+        return [int(rating) for rating in exact.groups()]
     scale, ratings = _scale(inventory.scale), dict[int, int]()
     lines = _without_item_words(_settled_lines(reply), inventory.size)
     numbers, answers = [], []
@@ -98,6 +102,13 @@ def read_sheet(reply: Reply, inventory: Inventory) -> list[int]:
     if scale.remarks.contradict_sheet(filter(None, paragraphs), ratings):
         raise unusable(reply, "a remark in the reply changes or withdraws its ratings")
     return [ratings[number] for number in inventory.items]
+
+
+@cache
+def _exact_sheet(n_items: int, highest: int) -> re.Pattern[str]:
+    """The pattern of a reply that is only the lines "1. 4", "2. 5" and so on."""
+    lines = (rf"{number}\. ([1-{highest}])" for number in range(1, n_items + 1))
+    return re.compile(r" *\n".join(lines) + r"\s*")
 
 
 def read_rating(reply: Reply, item: Item, inventory: Inventory) -> int:

@@ -69,12 +69,20 @@ SPECIAL_TOKEN = re.compile(r"<\|\w{1,40}\|>")
 
 def split_thinking(text: str) -> tuple[str, str]:
     """A reply's thinking and its answer. The opening or the closing marker may be missing."""
+    if not _may_have_a_marker(text):
+        return "", text
     *closed, rest = _CLOSE.split(text)
     answer, *unclosed = _OPEN.split(rest)
     if not closed and not unclosed:
         return "", text
     thinking = "".join(_OPEN.sub("", part) for part in closed + unclosed)
     return SPECIAL_TOKEN.sub("", thinking).strip(), answer.strip()
+
+
+def _may_have_a_marker(text: str) -> bool:
+    """A quick test that nearly every reply fails, so that the patterns need not scan it."""
+    has_a_sign = "<" in text or "[" in text or "◁" in text
+    return has_a_sign or text.startswith("analysis") or "assistantfinal" in text.lower()
 
 
 def has_thinking_marker(text: str) -> bool:
