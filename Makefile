@@ -23,7 +23,7 @@ LEADERBOARD := $(BIN)/bfi-adapt leaderboard results
 AS_MARKDOWN := $(LEADERBOARD) --output results/LEADERBOARD.md
 AS_PAGE := $(LEADERBOARD) --output results/index.html
 
-.PHONY: run test test-fast test-lowest check bench install docs leaderboard rescore sweep push-leaderboard
+.PHONY: run test test-fast test-lowest check bench install install-core docs leaderboard rescore push-leaderboard
 
 run: $(LOCAL)
 	@echo "This is a demonstration on a small model. For the paper's protocol, run:" \
@@ -69,6 +69,8 @@ bench: $(EVERYTHING) $(PEERS)/.installed
 
 install: $(EVERYTHING)
 
+install-core: $(CORE)
+
 docs: $(CORE)
 	$(BIN)/python docs/commands.py > docs/commands.md
 
@@ -81,10 +83,6 @@ leaderboard: $(CORE)
 
 rescore: $(CORE)
 	@$(BIN)/bfi-adapt leaderboard "$${RUNS:-results}" --format markdown 2>&1
-
-sweep: $(CORE)
-	$(BIN)/bfi-adapt run --config "$${SWEEP:?name a sweep file}" --out results \
-		--max-cost "$${MAX_COST:?set a cap in USD}"
 
 push-leaderboard:
 	git diff --quiet results || { git commit --message "Refresh the leaderboard" results && git push; }

@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import re
+import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +15,13 @@ from pydantic import BaseModel, ValidationError
 
 from bfi_adapt.errors import BfiAdaptError, InputError
 from bfi_adapt.upgrades import NewerFormatError
+
+
+def quoted_for_a_shell(path: Path, *, on_windows: bool = os.name == "nt") -> str:
+    """A path as it must be typed in a command. cmd.exe knows only double quotes."""
+    if not on_windows:
+        return shlex.quote(str(path))
+    return str(path) if re.fullmatch(r"[\w.:/\\-]+", str(path)) else f'"{path}"'
 
 
 def bundled(relative_path: str) -> Path:

@@ -1,4 +1,5 @@
-# The models of Wang et al. (2026). The paper names models, not hosts, so the routes are ours.
+# The hosted models of Wang et al. (2026). The paper names models, not hosts, so the routes are
+# ours. Its open-weight models are in sweep-paper-open.yaml.
 # See the price first. A dry run also warns of a model that has been retired since:
 #     bfi-adapt run --config configs/sweep-paper.yaml --dry-run
 # A model whose key is missing is reported, and the others run.
@@ -21,8 +22,3 @@ models:
   - model: dashscope/qwen3-235b-a22b
     price: [0.7, 2.8]  # the catalogue has none, so this is an estimate; put in your region's price
   - model: zai/glm-4.6
-
-  # Open weights, each behind a server of your own, such as vLLM.
-  - {model: server/Qwen/Qwen3.5-9B, api_base: "http://127.0.0.1:8001/v1", price: [0, 0]}
-  - {model: server/Qwen/Qwen2.5-14B-Instruct, api_base: "http://127.0.0.1:8002/v1", price: [0, 0]}
-  - {model: server/internlm/internlm3-8b-instruct, api_base: "http://127.0.0.1:8003/v1", price: [0, 0]}

@@ -32,15 +32,30 @@ KEY = "key-5f0c1d2e3a4b5c6d7e8f"
 typer.testing._get_command = cache(get_command)
 
 
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits or links")
+
+
+def split(command):
+    """A command's arguments. In one, a backslash of a Windows path would be taken for an escape."""
+    return shlex.split(command.replace(os.sep, "/"))
+
+
+def limit_file_size(n_bytes):
+    """A `preexec_fn` after which the disk is full once a file has that size."""
+    import resource
+
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, n_bytes))
+
+
 def cli(command, code=0):
-    result = typer.testing.CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+    result = typer.testing.CliRunner().invoke(app, split(command), catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result
 
 
 def start(command, **options):
     """The command as a process of its own."""
-    arguments = [sys.executable, "-m", "bfi_adapt", *shlex.split(command)]
+    arguments = [sys.executable, "-m", "bfi_adapt", *split(command)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(arguments, **pipes, **options)
 

@@ -37,7 +37,9 @@ jobs:
           path: results/*/calls
           key: calls-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: calls-
-      - run: make sweep
+      - run: make install-core
+      # A cancelled job signals only the step's own process, so the command must be that process.
+      - run: exec .venv/bin/bfi-adapt run --config "$SWEEP" --out results --max-cost "$MAX_COST"
         # Under the job's six hours, so that the logs are still saved.
         timeout-minutes: 330
         env:
@@ -61,11 +63,16 @@ jobs:
       # What was paid for is proposed even if a model failed or the cap was reached.
       - run: make leaderboard
         if: ${{ !cancelled() }}
+      - id: branch
+        if: ${{ !cancelled() }}
+        run: echo "name=sweep/$(basename "${SWEEP%.*}" | tr -c 'A-Za-z0-9_\n' -)" >> "$GITHUB_OUTPUT"
+        env:
+          SWEEP: ${{ inputs.sweep || vars.SWEEP }}
       - uses: peter-evans/create-pull-request@v8
         if: ${{ !cancelled() }}
         with:
           add-paths: results
-          branch: sweep/${{ inputs.sweep || vars.SWEEP }}
+          branch: ${{ steps.branch.outputs.name }}
           commit-message: Add a sweep's results
           title: Add a sweep's results
           body: |

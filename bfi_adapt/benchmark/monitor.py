@@ -1,6 +1,5 @@
 """Watches a run's sheets as they arrive, and stops a run that gives almost none."""
 
-import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from bfi_adapt.agents.guard import AgentError
 from bfi_adapt.benchmark.procedure import Procedure
 from bfi_adapt.benchmark.stored_run import Reflection, SheetRecord
 from bfi_adapt.errors import InputError
+from bfi_adapt.files import quoted_for_a_shell
 from bfi_adapt.models.faults import CallError
 from bfi_adapt.ratings.sheet import SheetKey
 from bfi_adapt.runs.experiment import Monitor
@@ -96,7 +96,7 @@ class SheetMonitor(Monitor[SheetRecord]):
         return (
             f"{own.total() - own['ok']} of the first {own.total()} sheets are missing, most of them"
             f" {status}; {remedy}.{example or ' '}To read them all, run `bfi-adapt show"
-            f" {shlex.quote(str(self._folder))} --missing`"
+            f" {quoted_for_a_shell(self._folder)} --missing`"
         )
 
 

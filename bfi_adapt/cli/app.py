@@ -1,7 +1,6 @@
 """The commands. Each imports what it needs when it is called, so that --help stays quick."""
 
 import gc
-import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -185,8 +184,9 @@ def init(
     """Write an editable copy of the study."""
     with reported():
         from bfi_adapt.cli.output import emit
+        from bfi_adapt.files import quoted_for_a_shell
         from bfi_adapt.study.study import copy_study
 
         study = copy_study(folder, source)
         emit(f"{study}\n")
-        say(f"Edit the files, then: bfi-adapt run --model NAME --study {shlex.quote(str(study))}")
+        say(f"Edit the files, then: bfi-adapt run --model NAME --study {quoted_for_a_shell(study)}")

@@ -1,6 +1,5 @@
 """Carries out a run or a sweep, for real or as a dry run, and prints how it went."""
 
-import shlex
 from collections import Counter
 from pathlib import Path
 from typing import Any, cast
@@ -13,6 +12,7 @@ from bfi_adapt.benchmark.sweep import SWEEP_FLAGS, Sweep, SweepRunner, read_swee
 from bfi_adapt.cli.exits import BAD_INPUT, UNFINISHED, say
 from bfi_adapt.cli.output import emit
 from bfi_adapt.errors import InputError
+from bfi_adapt.files import quoted_for_a_shell
 from bfi_adapt.report.document import Document, Note, Table
 from bfi_adapt.report.numbers import NO_VALUE
 from bfi_adapt.runs.dry_run import Estimate
@@ -65,9 +65,9 @@ def _sum_up(runner: Runner[Benchmark]) -> None:
         say(nothing_asked(runner))
     emit(f"{path} holds {sheets}, from {source}\n")
     if statuses:
-        say(f"To see why: bfi-adapt show {shlex.quote(str(path))} --missing")
+        say(f"To see why: bfi-adapt show {quoted_for_a_shell(path)} --missing")
     if has_sheets:
-        say(f"Next: bfi-adapt score {shlex.quote(str(path))}")
+        say(f"Next: bfi-adapt score {quoted_for_a_shell(path)}")
 
 
 def _run_sweep(sweep: Sweep, scheduler: str | None, dry_run: bool) -> None:
@@ -91,7 +91,7 @@ def _run_sweep(sweep: Sweep, scheduler: str | None, dry_run: bool) -> None:
         refused = sum(isinstance(error, InputError) for error in runner.failures.values())
         raise typer.Exit(BAD_INPUT if dry_run or refused == len(sweep.runs) else UNFINISHED)
     if not dry_run:
-        say(f"Next: bfi-adapt leaderboard {shlex.quote(str(sweep.out))}")
+        say(f"Next: bfi-adapt leaderboard {quoted_for_a_shell(sweep.out)}")
 
 
 def _statuses(benchmark: Benchmark) -> Counter[str]:

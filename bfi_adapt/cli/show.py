@@ -1,6 +1,5 @@
 """The `show` command: how far runs have got, one conversation, or the sheets that are missing."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from bfi_adapt.cli.exits import FAILED, leave
 from bfi_adapt.cli.output import emit
 from bfi_adapt.cli.run import NOT_COUNTED
 from bfi_adapt.errors import InputError, one_of
+from bfi_adapt.files import quoted_for_a_shell
 from bfi_adapt.jpaf_experiments.records import FOLDERS
 from bfi_adapt.ratings.known_personas import refuse_unknown_personas
 from bfi_adapt.ratings.sheet import MissingSheet, SheetKey, occasion
@@ -87,7 +87,7 @@ def _show_progress(path: Path, form: str) -> None:
         raise InputError(f"{path} is not a run's folder, and contains no runs")
     document: list[Block] = [_progress_table(statuses)]
     if is_one_run and statuses[0].missing and (path / RunFolder.FILES[0]).exists():
-        document.append(Note(f"To see why: bfi-adapt show {shlex.quote(str(path))} --missing"))
+        document.append(Note(f"To see why: bfi-adapt show {quoted_for_a_shell(path)} --missing"))
     _emit(form, [vars(status) for status in statuses], document)
     if faults:
         leave(FAILED, "\n".join(faults))

@@ -4,8 +4,8 @@ from typing import Any
 
 from bfi_adapt.models.chat import ConversationKey
 from bfi_adapt.runs.experiment import Experiment, Plan, Record, is_valid
+from bfi_adapt.runs.locks import write_lock
 from bfi_adapt.runs.provenance import LogSummary, Provenance, RetryOfMissing, now
-from bfi_adapt.runs.shards import write_lock
 
 _UNSAVED_RECORDS_ALWAYS_HELD = 2000
 

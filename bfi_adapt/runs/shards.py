@@ -8,10 +8,9 @@ from math import gcd
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from filelock import FileLock, Timeout
-
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.cost import Price
+from bfi_adapt.runs.locks import WRITE_LOCK, advice_on_stale, is_held, lock_at, write_lock
 from bfi_adapt.runs.provenance import LogSummary
 
 
@@ -41,11 +40,6 @@ class Shard(NamedTuple):
 WHOLE = Shard(1, 1)
 
 
-def write_lock(calls: Path) -> FileLock:
-    """The lock that a process holds while it updates the folder's files or claims a shard."""
-    return FileLock(calls / "write.lock")
-
-
 @contextmanager
 def claim(calls: Path, shard: Shard, settings: str) -> Iterator[None]:
     """Locks a shard, so that no two processes pay for the same conversations.
@@ -56,13 +50,13 @@ def claim(calls: Path, shard: Shard, settings: str) -> Iterator[None]:
     It creates the run's folder if need be, and removes it again if nothing was put in it.
     """
     created = [path for path in (calls, *calls.parents) if not path.exists()]
-    lock = FileLock(calls / f"{shard}.lock", thread_local=False)
     own_settings = calls / f"{shard}.settings"
     try:
         calls.mkdir(parents=True, exist_ok=True)
+        lock = lock_at(calls / f"{shard}.lock")
         with write_lock(calls):
             for path in calls.glob("*.lock"):
-                if (other := Shard.parse(path.stem)) and _is_held(path):
+                if (other := Shard.parse(path.stem)) and is_held(path):
                     _refuse_beside(other, shard, settings, calls)
             own_settings.write_text(settings)
             lock.acquire(blocking=False)
@@ -73,7 +67,7 @@ def claim(calls: Path, shard: Shard, settings: str) -> Iterator[None]:
     finally:
         with suppress(OSError):
             own_settings.unlink()
-            own = {Path(lock.lock_file), Path(write_lock(calls).lock_file)}
+            own = {Path(lock.lock_file), calls / WRITE_LOCK}
             if created and set(calls.iterdir()) <= own:
                 for path in own:
                     path.unlink(missing_ok=True)
@@ -82,22 +76,15 @@ def claim(calls: Path, shard: Shard, settings: str) -> Iterator[None]:
         lock.release()
 
 
-def _is_held(lock: Path) -> bool:
-    try:
-        with FileLock(lock, blocking=False):
-            return False
-    except Timeout:
-        return True
-
-
 def _refuse_beside(running: Shard, new: Shard, settings: str, calls: Path) -> None:
+    advice = advice_on_stale(calls / f"{running}.lock")
     if running.overlaps(new):
-        raise InputError(f"another process is asking the same personas in {calls.parent}")
+        raise InputError(f"another process is asking the same personas in {calls.parent}{advice}")
     with suppress(FileNotFoundError):  # that shard has just ended
         if (calls / f"{running}.settings").read_text() != settings:
             raise InputError(
                 f"shard {running.number}/{running.of} is running in {calls.parent} with another"
-                " study, agent or model. Undo the edit, or wait until that shard has ended"
+                f" study, agent or model. Undo the edit, or wait until it has ended{advice}"
             )
 
 

@@ -55,8 +55,9 @@ def test_a_sweep_on_two_dask_workers_survives_the_loss_of_one(server, dask_clust
 
     server.script = lambda call: asyncio.sleep(0.02)
     with start(f"{command} --scheduler {address}") as client:
-        wait_until(lambda: calls_of("one") >= 40)
-        workers[0].kill()
+        # On a loaded machine, either worker may be the one that gets the tasks.
+        wait_until(lambda: max(map(calls_of, ("one", "two"))) >= 40)
+        workers[calls_of("two") > calls_of("one")].kill()
         said = client.communicate(timeout=120)
     assert client.returncode == 0, said
     assert 1000 <= len(server.calls) <= 1070

@@ -133,8 +133,9 @@ def test_the_demonstration_sweep():
 @pytest.mark.slow
 def test_the_papers_sweep_allows_deviation_exactly_where_it_is_needed(server):
     runs = read_sweep(ROOT / "configs/sweep-paper.yaml", out=None, max_cost=None).runs.values()
-    assert len(runs) == 11
-    for run in (run for run in runs if not run.model.startswith("server/")):
+    own_servers = read_sweep(ROOT / "configs/sweep-paper-open.yaml", out=None, max_cost=None).runs
+    assert (len(runs), len(own_servers)) == (8, 3)
+    for run in runs:
         arguments = arguments_for(
             CatalogueEntry.of(run.model, server.url), run.params, Needs([0, 0.7])
         )

@@ -1,7 +1,6 @@
 """Results reach a file or a terminal whole, and overwrite nothing that matters."""
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import DATA, GRID, cli, refused, rows, start
+from tests.support import DATA, GRID, cli, limit_file_size, refused, rows, start
 
 
 def test_a_report_never_overwrites_ratings():
@@ -61,10 +60,9 @@ def test_a_run_is_saved_although_standard_error_cannot_be_written(priced_command
 def test_a_failed_output_leaves_the_old_file():
     Path("tidy.csv").write_text("the old export")
 
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
-    with start(f"export {DATA}/format-1 --output tidy.csv", preexec_fn=limit_files) as process:
+    with start(
+        f"export {DATA}/format-1 --output tidy.csv", preexec_fn=limit_file_size(1000)
+    ) as process:
         assert "cannot write tidy.csv" in process.communicate()[1]
     assert os.listdir() == ["tidy.csv"]  # noqa: PTH208
     assert Path("tidy.csv").read_text() == "the old export"

@@ -12,7 +12,7 @@ import pytest
 import bfi_adapt
 from bfi_adapt.errors import InputError
 from bfi_adapt.inputs.tables import open_table_with
-from tests.support import DATA, cli_json, edit, refused
+from tests.support import DATA, cli_json, edit, posix_only, refused
 
 CASES = DATA / "cases"
 STRAY = (CASES / "04-stray-quote/ratings.csv").read_text()
@@ -131,6 +131,7 @@ def test_a_row_past_the_limit():
         read('id,note\nada,"' + f"{'x' * 1000}\n" * 8000)
 
 
+@posix_only
 def test_a_pipe_is_read_once():
     source = CASES / "03-flipped-wave/right.csv"
     os.mkfifo("pipe")

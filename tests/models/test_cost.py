@@ -2,12 +2,11 @@
 
 import asyncio
 import re
-import resource
 
 import pytest
 
 from tests.server import Biller, completion, error, usual_reply
-from tests.support import cli, read_json, refused, start
+from tests.support import cli, limit_file_size, read_json, refused, start
 
 
 def test_a_cap_needs_a_price(each_route_command, server):
@@ -85,11 +84,8 @@ def test_a_gateways_timeout_may_have_been_billed_and_the_stop_says_so(run_comman
 
 @pytest.mark.slow
 def test_replies_that_a_full_disk_lost_count_against_the_cap(run_command, server):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
     server.script = biller = Biller()
-    with start(f"{run_command} --price 1,10", preexec_fn=limit_files) as process:
+    with start(f"{run_command} --price 1,10", preexec_fn=limit_file_size(100_000)) as process:
         assert "unconfirmed" in process.communicate()[1]
     cli(f"{run_command} --price 1,10 --max-cost 0", code=3)
     total = read_json("run/provenance.json")["total"]

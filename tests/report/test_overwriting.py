@@ -13,7 +13,7 @@ from bfi_adapt.jpaf_experiments.records import FOLDERS
 from bfi_adapt.report.canvas import STYLE
 from bfi_adapt.report.figure_files import save_figures
 from bfi_adapt.report.overwriting import RUN_ENTRIES
-from tests.support import DATA, cli, refused, snapshot
+from tests.support import DATA, cli, posix_only, refused, snapshot
 
 READERS = ("score run", "compare run run", "leaderboard run", "export run")
 
@@ -33,6 +33,7 @@ def test_the_files_of_every_kind_of_run_are_known():
     assert names <= set(RUN_ENTRIES)
 
 
+@posix_only
 def test_no_file_of_any_run_folder_is_replaced(run):
     shutil.copytree("run", "other")
     Path("other/notes.md").write_text("Ask Ann about this one.")
@@ -44,6 +45,7 @@ def test_no_file_of_any_run_folder_is_replaced(run):
             assert "belongs to a run" in refused(f"{command} --output {path}")
 
 
+@posix_only
 def test_logs_that_are_kept_on_another_disk_are_not_replaced(run):
     Path("run/calls").rename("elsewhere")
     Path("run/calls").symlink_to("../elsewhere")

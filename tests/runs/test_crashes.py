@@ -1,13 +1,21 @@
 """Real processes that are killed, interrupted, doubled or out of disk."""
 
 import asyncio
-import resource
 import signal
 from pathlib import Path
 
 import pytest
 
-from tests.support import clean_ratings, cli, ratings_file, read_json, rows, start, wait_until
+from tests.support import (
+    clean_ratings,
+    cli,
+    limit_file_size,
+    ratings_file,
+    read_json,
+    rows,
+    start,
+    wait_until,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -60,10 +68,7 @@ def test_an_interrupt_does_not_wait_for_a_stalled_call(eight_at_once_command, se
 
 
 def test_a_full_disk_loses_no_saved_reply(eight_at_once_command, server):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    with start(eight_at_once_command, preexec_fn=limit_files) as process:
+    with start(eight_at_once_command, preexec_fn=limit_file_size(100_000)) as process:
         said = process.communicate()[1]
     assert (process.returncode, "make room" in said, "Traceback" in said) == (3, True, False)
     [log] = Path("run/calls").glob("*.jsonl")
