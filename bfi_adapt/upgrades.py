@@ -60,6 +60,7 @@ def _manifest_to_2(manifest: Data) -> None:
         manifest.setdefault("name", None)
         manifest.setdefault("agent", {"name": "prompted", "options": {}})
         manifest.setdefault("turns", 0)
+        manifest["checksums"] = None
     for field in {"shared_parts", "own_parts"} & manifest.keys():
         # In a JPAF experiment, "the scenarios of Ti" becomes "scenarios Ti".
         manifest[field] = {
@@ -119,11 +120,6 @@ def upgrade_provenance(provenance: Data) -> None:
         upgrade_log(log)
     for step in steps:
         step.provenance(provenance)
-
-
-def refuse_newer(data: Data) -> None:
-    """The upgrade of a file that has had only one format so far."""
-    _steps_due(data)
 
 
 def _steps_due(data: Data) -> list[_Step]:

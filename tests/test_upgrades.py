@@ -26,7 +26,7 @@ def test_reading_an_older_run_changes_no_file(name):
     assert snapshot("run") == before
 
 
-@pytest.mark.parametrize("file", ["manifest.json", "provenance.json", "checksums.json", "calls/*"])
+@pytest.mark.parametrize("file", ["manifest.json", "provenance.json", "calls/*"])
 def test_a_newer_format_is_refused(file):
     restore("format-2")
     [path] = Path("run").glob(file)

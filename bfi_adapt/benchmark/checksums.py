@@ -1,23 +1,18 @@
-"""`checksums.json`: a checksum of each valid sheet that a run has stored, to show later edits.
+"""The checksum of each valid sheet that a run has stored, by which its manifest shows later edits.
 
 A checksum covers which sheet it is, and its ratings. So the order of the rows, added columns and
 the way in which a spreadsheet saves the file do not count. It catches mistakes, and not forgery.
 """
 
 from base64 import b64decode, b64encode
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel
 
-from bfi_adapt.errors import InputError
-from bfi_adapt.files import NeedsNewerVersionError, read_record, replacing
 from bfi_adapt.ratings.sheet import Sheet, SheetKey
-from bfi_adapt.upgrades import FORMAT, refuse_newer
 
 _KEY_BYTES, _RATINGS_BYTES = 6, 3
 _ENTRY_BYTES = _KEY_BYTES + _RATINGS_BYTES
@@ -32,18 +27,24 @@ def _whole_entries(text: str) -> str:
     return text
 
 
-class _File(BaseModel):
-    format: int
-    saved: Annotated[str, AfterValidator(_whole_entries)]
-    being_saved: Annotated[str, AfterValidator(_whole_entries)]
-
-
-@dataclass(frozen=True)
-class Checksums:
+class Checksums(BaseModel):
     """The sheets that are known to be in the files, and those that a stop may have kept out."""
 
-    saved: _Hashes
-    being_saved: _Hashes
+    saved: Annotated[str, AfterValidator(_whole_entries)] = ""
+    being_saved: Annotated[str, AfterValidator(_whole_entries)] = ""
+
+    def around_saving(self, new: Collection[Sheet]) -> tuple[Self, Self]:
+        """The checksums to store before these sheets are written, and those to store afterwards."""
+        replaced = {_key_hash(sheet.key) for sheet in new}
+        saved, being_saved = (
+            {key: each for key, each in _decoded(text).items() if key not in replaced}
+            for text in (self.saved, self.being_saved)
+        )
+        added = {_key_hash(sheet.key): _ratings_hash(sheet) for sheet in new if sheet.ratings}
+        return (
+            type(self)(saved=_encoded(saved), being_saved=_encoded(being_saved | added)),
+            type(self)(saved=_encoded(saved | added), being_saved=_encoded(being_saved)),
+        )
 
 
 @dataclass(frozen=True)
@@ -65,54 +66,21 @@ class Edits:
         return f"{self.n_deleted:,} of the sheets that the run stored have been removed"
 
 
-def read_checksums(path: Path) -> Checksums | None:
-    """The stored checksums. A run in format 1 has none."""
-    if not path.exists():
-        return None
-    try:
-        file = read_record(path, _File, refuse_newer)
-    except NeedsNewerVersionError:
-        raise
-    except InputError as error:
-        raise InputError(f"{error}. Restore it, or delete it to go on without it") from None
-    return Checksums(_decoded(file.saved), _decoded(file.being_saved))
-
-
 def find_edits(
     sheets: Iterable[Sheet], earlier: Checksums | None, later: Checksums | None
 ) -> Edits:
     """Compares sheets with the checksums that were read just before them, and just after."""
     if later is None:
         return Edits()
+    saved, being_saved = _decoded(later.saved), _decoded(later.being_saved)
     foreign, present = [], set()
     for sheet in sheets:
         if sheet.ratings:
             key = _key_hash(sheet.key)
             present.add(key)
-            if _ratings_hash(sheet) not in (later.saved.get(key), later.being_saved.get(key)):
+            if _ratings_hash(sheet) not in (saved.get(key), being_saved.get(key)):
                 foreign.append(sheet.key)
-    return Edits(foreign, len(earlier.saved.keys() - present) if earlier else 0)
-
-
-@contextmanager
-def recording(path: Path, sheets: Collection[Sheet], new: Collection[SheetKey]) -> Iterator[None]:
-    """Records the `new` among the `sheets` that are written inside, so that a stop is no edit."""
-    stored = read_checksums(path)
-    if stored is None:
-        stored, new = Checksums({}, {}), {sheet.key for sheet in sheets}
-    replaced = set(map(_key_hash, new))
-    kept = Checksums(
-        {key: each for key, each in stored.saved.items() if key not in replaced},
-        {key: each for key, each in stored.being_saved.items() if key not in replaced},
-    )
-    added = {
-        _key_hash(sheet.key): _ratings_hash(sheet)
-        for sheet in sheets
-        if sheet.ratings and sheet.key in new
-    }
-    _write(path, Checksums(kept.saved, kept.being_saved | added))
-    yield
-    _write(path, Checksums(kept.saved | added, kept.being_saved))
+    return Edits(foreign, len(_decoded(earlier.saved).keys() - present) if earlier else 0)
 
 
 def _key_hash(key: SheetKey) -> bytes:
@@ -122,13 +90,6 @@ def _key_hash(key: SheetKey) -> bytes:
 
 def _ratings_hash(sheet: Sheet) -> bytes:
     return blake2b(bytes(sheet.ratings or ()), digest_size=_RATINGS_BYTES).digest()
-
-
-def _write(path: Path, checksums: Checksums) -> None:
-    saved, being_saved = _encoded(checksums.saved), _encoded(checksums.being_saved)
-    content = _File(format=FORMAT, saved=saved, being_saved=being_saved)
-    with replacing(path) as file:
-        file.write(content.model_dump_json(indent=1) + "\n")
 
 
 def _encoded(hashes: _Hashes) -> str:

@@ -157,8 +157,8 @@ class Conversations:
         prompt_of = CONDITIONS[record.key.condition].reflects_on
         prompt = prompt_of(self._procedure.study, record.key) if prompt_of else ""
         return Recollection(
-            [prompt, *self._procedure.follow_ups],
-            partial(Replay, self._calls, key, earlier.replies, may_send=False),
+            prompt,
+            Replay(self._calls, key, earlier.replies, may_send=False),
             record.reflection_checksum,
         )
 

@@ -1,8 +1,8 @@
 """One conversation with a persona: the steps that the conditions are made of."""
 
 import sys
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar, cast
@@ -15,7 +15,7 @@ from bfi_adapt.benchmark import parser
 from bfi_adapt.benchmark.procedure import Procedure
 from bfi_adapt.models.chat import Chat, Message, Reply
 from bfi_adapt.ratings.sheet import SheetKey
-from bfi_adapt.runs.calls import NotLoggedError, Replay
+from bfi_adapt.runs.calls import NotLoggedError
 from bfi_adapt.study.events import Event
 from bfi_adapt.study.study import Study
 from bfi_adapt.study.validation import OPTIONS
@@ -34,14 +34,30 @@ class Question(NamedTuple):
 
 @dataclass(frozen=True)
 class Recollection:
-    """Turns that an agent has been through, so that a new agent can go through them too.
+    """A finished conversation, so that another can continue the same reflection.
 
-    `replay` opens a chat that answers only from the replies that those turns got.
+    Its `chat` answers only from the replies that it got, to the `prompt` and any follow-ups.
     """
 
-    turns: Sequence[str]
-    replay: Callable[[], Chat]
-    reflection_checksum: int | None = None
+    prompt: str
+    chat: Chat
+    reflection_checksum: int | None
+
+
+@dataclass
+class _Call:
+    settings: dict[str, Any]
+    reply: Reply | str | None = None
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """Something that the first agent responded to, and the calls that it made for it."""
+
+    text: str
+    is_an_event: bool = False
+    stored_checksum: int | None = None
+    calls: list[_Call] = field(default_factory=list)
 
 
 class Interview:
@@ -59,7 +75,7 @@ class Interview:
         key: SheetKey,
         procedure: Procedure,
         agent: GuardedAgent,
-        chat: Replay,
+        chat: Chat,
         earlier: Sequence[Recollection],
         rounds: int,
         new_agent: Callable[[], GuardedAgent] | None,
@@ -74,8 +90,7 @@ class Interview:
         self._earlier = earlier
         self._rounds = rounds
         self._new_agent = new_agent
-        self._own_turns: list[str] = []
-        self._has_reflected = False
+        self._turns: list[_Turn] = []
         self._has_asked = False
         self._free_texts: dict[str, Reply] = {}
 
@@ -85,22 +100,28 @@ class Interview:
 
     async def experience(self, text: str) -> None:
         """Has the agent respond to something, which then stays in its conversation."""
-        self._own_turns.append(text)
-        await self.agent.experience(text, self._write)
+        await self.agent.experience(text, self._chat_for(_Turn(text), self._write))
 
     async def reflect(self, event: str) -> None:
         """Has the agent reflect on an event, and respond to any follow-ups."""
         self.reflection = None
-        self._own_turns.append(event)
-        text = await self.agent.experience(event, self._write)
+        chat = self._chat_for(_Turn(event, is_an_event=True), self._write)
+        text = await self.agent.experience(event, chat)
         for follow_up in self._procedure.follow_ups:
             await self.experience(follow_up)
-        self.reflection, self._has_reflected = self._as_reply(text), True
+        self.reflection = self._as_reply(text)
 
     async def recall(self) -> None:
         """Takes a new agent through the earlier turns again, with the replies that they got."""
-        if not self.agent.n_experiences:  # or else it is a copy of the agent that had them
-            self.reflection = await self._repeat_earlier(self.agent)
+        for earlier in self._earlier:
+            rewrite, stored = partial(self._rewrite, earlier.chat), earlier.reflection_checksum
+            turn = _Turn(earlier.prompt, is_an_event=True, stored_checksum=stored)
+            text = await self.agent.experience(earlier.prompt, self._chat_for(turn, rewrite))
+            for follow_up in self._procedure.follow_ups:
+                await self.agent.experience(follow_up, self._chat_for(_Turn(follow_up), rewrite))
+            if checksum(text) != stored and not self._new_agent:
+                raise NotLoggedError
+            self.reflection = None if checksum(text) == stored else self._as_reply(text)
 
     async def questionnaire(self, preface: str = "") -> list[int]:
         """The raw rating of each item."""
@@ -142,27 +163,40 @@ class Interview:
         return await ask(answer, user_turn(text), question.read, question.reminder, self._rounds)
 
     async def _catch_up(self, agent: GuardedAgent, *, replaces: bool) -> None:
-        """Takes a new agent through the turns so far. It `replaces` the first on a new attempt."""
-        reflection = await self._repeat_earlier(agent)
-        responses = await self._repeat(agent, Recollection(self._own_turns, self._chat.again))
-        if replaces:
-            self.agent = agent
-            self.reflection = self._as_reply(responses[0]) if self._has_reflected else reflection
+        """Takes a new agent through the turns so far. It `replaces` the first on a new attempt.
 
-    async def _repeat_earlier(self, agent: GuardedAgent) -> Reply | None:
-        """Repeats the recalled turns. Returns the last reflection if it is not the stored one."""
+        Its calls get the first agent's replies in order, even if it words them differently.
+        """
         reflection = None
-        for earlier in self._earlier:
-            text, *_ = await self._repeat(agent, earlier)
-            is_new = checksum(text) != earlier.reflection_checksum
-            if is_new and not self._new_agent:
-                raise NotLoggedError
-            reflection = self._as_reply(text) if is_new else None
-        return reflection
+        for turn in self._turns:
+            response = await agent.experience(turn.text, partial(self._replay, iter(turn.calls)))
+            if turn.is_an_event:
+                is_stored = checksum(response) == turn.stored_checksum
+                reflection = None if is_stored else self._as_reply(response)
+        if replaces:
+            self.agent, self.reflection = agent, reflection
 
-    async def _repeat(self, agent: GuardedAgent, recollection: Recollection) -> list[str]:
-        rewrite = partial(self._rewrite, recollection.replay())
-        return [await agent.experience(text, rewrite) for text in recollection.turns]
+    async def _replay(
+        self, calls: Iterator[_Call], messages: list[Message], /, **settings: Any
+    ) -> Reply | str:
+        call = next(calls, None)
+        if call and call.settings == settings and call.reply is not None:
+            return call.reply
+        return await self._write(messages, **settings)
+
+    async def _record(
+        self, turn: _Turn, chat: Chat, messages: list[Message], /, **settings: Any
+    ) -> Reply | str:
+        turn.calls.append(call := _Call(settings))
+        call.reply = await chat(messages, **settings)
+        return call.reply
+
+    def _chat_for(self, turn: _Turn, chat: Chat) -> Chat:
+        """The first agent's chat for a turn. It notes the replies if a new agent may need them."""
+        if not self._new_agent:
+            return chat
+        self._turns.append(turn)
+        return partial(self._record, turn, chat)
 
     def _as_reply(self, response: str) -> Reply:
         """A response with the finish reason that the model gave it, if it is the model's."""

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 from bfi_adapt.agents.agent import Factory
 from bfi_adapt.agents.spec import BUILT_IN, MOST_TURNS, PROMPTED, AgentSpec
 from bfi_adapt.analysis.labels import FOLLOW_UP_TURNS
+from bfi_adapt.benchmark.checksums import Checksums
 from bfi_adapt.benchmark.procedure import SCALE, TOKEN_LIMITS, Part, Procedure
 from bfi_adapt.benchmark.protocol import CONDITIONS, condition_named, occasions_of
 from bfi_adapt.errors import InputError, suggest
@@ -245,6 +246,7 @@ class RunManifest(Manifest):
     ask: Ask
     max_tokens: int | None
     study: Study
+    checksums: Checksums | None
 
     @classmethod
     def of(cls, options: RunOptions) -> Self:
@@ -258,6 +260,7 @@ class RunManifest(Manifest):
             name=options.name,
             agent=AgentIdentity.of(**options.values(Role.AGENT)),
             study=options.loaded_study,
+            checksums=None,
             **options.values(Role.TOKEN_LIMIT),
             **options.values(Role.PROTOCOL),
         )
@@ -274,6 +277,9 @@ class RunManifest(Manifest):
     def agent_spec(self) -> AgentSpec:
         agent, words = self.agent, self.procedure.answer_words
         return AgentSpec(agent.name, agent.options, self.study.agents, words, self.model.seed)
+
+    def kept_from(self, stored: Self) -> dict[str, Any]:
+        return {"checksums": stored.checksums}
 
     def has_uncounted_cost(self, provenance: Provenance) -> bool:
         """Whether the answers came from a user's agent that never called the run's model."""

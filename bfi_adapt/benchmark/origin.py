@@ -53,7 +53,7 @@ def origin_of(run: Run, rules: Rules) -> Origin:
     if deviations:
         labels.append(DEVIATION)
         warnings.append(f"The run left the protocol: {'; '.join(describe_deviations(deviations))}.")
-    if _are_mostly_cut_short(reflections, manifest.procedure.cuts[1]):
+    if _are_mostly_cut_short(reflections, manifest.procedure.cuts[1], provenance):
         labels.append(_REFLECTIONS_CUT)
     if _has_bypassed_the_model(run, provenance):
         labels.append(_MODEL_NOT_CALLED)
@@ -149,8 +149,16 @@ def _has_bypassed_the_model(run: Run, provenance: Provenance) -> bool:
     return provenance.total.calls < sum(bool(sheet.ratings) for sheet in run._sheets)
 
 
-def _are_mostly_cut_short(reflections: list[Reflection], token_limit: int) -> bool:
-    """Whether most reflections were cut off well before the limit that the run had set."""
+def _are_mostly_cut_short(
+    reflections: list[Reflection], token_limit: int, provenance: Provenance
+) -> bool:
+    """Whether most reflections were cut off well before the limit that the run had set.
+
+    The server's own counts show it or, where it gave none, the texts' lengths.
+    """
+    n_truncated = sum(reflection.truncated for reflection in reflections)
+    if min(n_truncated, provenance.total.replies_ended_early) > len(reflections) / 2:
+        return True
     n_cut_short = 0
     for reflection in reflections:
         n_ascii = len(reflection.text.encode("ascii", errors="ignore"))

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from bfi_adapt.benchmark.checksums import Edits, find_edits, read_checksums, recording
+from bfi_adapt.benchmark.checksums import Checksums, Edits, find_edits
 from bfi_adapt.benchmark.options import RunManifest
 from bfi_adapt.benchmark.protocol import CONDITIONS
 from bfi_adapt.errors import InputError
@@ -101,13 +101,12 @@ class RunFolder(Folder):
         "decisions.csv",
         "reflections.jsonl",
         "trajectories.jsonl",
-        "checksums.json",
     )
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         own = (path / name for name in self.FILES)
-        self.ratings, self._decisions, self.reflections, self._trajectories, self._checksums = own
+        self.ratings, self._decisions, self.reflections, self._trajectories = own
 
     def read_sheets(self, inventory: Inventory) -> dict[SheetKey, Sheet]:
         """The sheets of both the questionnaire and the decisions."""
@@ -131,9 +130,9 @@ class RunFolder(Folder):
     def read_checked_sheets(self, study: Study) -> tuple[dict[SheetKey, Sheet], Edits]:
         """The sheets with the study's facts about their personas, and how they have been edited."""
         # A running process records a sheet before it writes it, and confirms it afterwards.
-        earlier = read_checksums(self._checksums)
+        earlier = self._stored_checksums()
         sheets = self.read_sheets(study.inventory)
-        edits = find_edits(sheets.values(), earlier, read_checksums(self._checksums))
+        edits = find_edits(sheets.values(), earlier, self._stored_checksums())
         return {key: _with_facts(sheet, study) for key, sheet in sheets.items()}, edits
 
     def read_own_sheets(self, study: Study) -> dict[SheetKey, Sheet]:
@@ -153,9 +152,16 @@ class RunFolder(Folder):
         self, sheets: Mapping[SheetKey, Sheet], new: Collection[SheetKey], study: Study
     ) -> None:
         """Replaces all the sheets, of which some are `new`, and records their checksums."""
-        current = [_with_facts(sheet, study) for sheet in sheets.values()]
-        with recording(self._checksums, current, new):
-            self._write_tables(current, study.inventory)
+        manifest = self.read_manifest(RunManifest)
+        # A run in format 1 has no checksums yet.
+        unrecorded = [sheets[key] for key in (new if manifest.checksums else sheets)]
+        before, after = (manifest.checksums or Checksums()).around_saving(unrecorded)
+        self.write_manifest(manifest.model_copy(update={"checksums": before}))
+        self._write_tables([_with_facts(each, study) for each in sheets.values()], study.inventory)
+        self.write_manifest(manifest.model_copy(update={"checksums": after}))
+
+    def _stored_checksums(self) -> Checksums | None:
+        return self.read_manifest(RunManifest).checksums if self.holds_a_run() else None
 
     def _write_tables(self, sheets: Collection[Sheet], inventory: Inventory) -> None:
         """Columns that a user has added to the files are kept."""

@@ -21,7 +21,8 @@ class Completion:
     """A reply with its bill. `cost` is in USD, and None when the price is unknown.
 
     `reasoning` is the thinking that a provider sent apart from the reply. `prompt_was_cut` says
-    that, by its count of tokens, the server left out part of the prompt.
+    that, by its count of tokens, the server left out part of the prompt, and `ended_early` that it
+    cut the reply off before the request's limit.
     """
 
     reply: Reply
@@ -32,6 +33,7 @@ class Completion:
     reasoning_reported: bool = False
     reasoning: str = ""
     prompt_was_cut: bool = False
+    ended_early: bool = False
 
     @property
     def reasoned(self) -> bool:

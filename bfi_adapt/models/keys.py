@@ -16,16 +16,22 @@ from bfi_adapt.errors import InputError
 
 _SECRET_NAME = re.compile(
     r"((?<!cache_)key|token|secret|password|auth|authorization|credentials|cookie"
-    r"|connection_string)$",
+    r"|connection_string|api_?keys)$",
     re.IGNORECASE,
 )
+_SECRET_WORD = (
+    r"(?<![\w-])(?!(?:sort|cache|primary|partition)_)[\w-]{0,30}"
+    r"(?:key|token|secret|passw(?:or)?d|pwd|auth|sig|signature)"
+)
 _SECRET_IN_TEXT = re.compile(
-    # The password in an address, a key in a query or a connection string, or a header's.
-    r"(?P<before>://[^/\s:@]*:(?=[^/\s]+@)"
-    r"|(?<![\w-])[\w-]{0,30}(?:key|token|secret|password|pwd|auth|sig|signature)="
-    r"|\b(?:bearer|basic) (?=[\w.~+/=-]{0,200}\d)(?=[\w.~+/=-]{8}))[^\s&;@#'\"]+"
-    # The keys of OpenAI, Anthropic, OpenRouter, Groq, Hugging Face and Google.
-    r"|\b(?-i:sk-|gsk_|hf_|AIza)(?=[\w-]{0,200}[A-Z\d])[\w-]{20,}",
+    # The password or the token in an address.
+    r"(?P<before>://[^/\s:@]*:(?=[^/\s]+@)|://(?=[^/\s:@]{16,}@)"
+    # A value in a query or a connection string, and one in a header or in JSON.
+    rf"|{_SECRET_WORD}=(?=[^\s&;]{{6}})|[?&]code=(?=[^\s&]{{16}})"
+    rf"|{_SECRET_WORD}[\"']?: ?[\"']?(?=[\w-]{{0,200}}\d)(?=[\w-]{{8}})"
+    r"|\b(?:bearer |(?-i:Basic ))(?=[\w.~+/=-]{0,200}\d)(?=[\w.~+/=-]{8}))[^\s&;@#'\"]+"
+    # The keys of OpenAI, Anthropic, OpenRouter, Groq, Hugging Face, GitHub and Google.
+    r"|\b(?-i:sk-|gsk_|hf_|ghp_|AIza)(?=[\w-]{0,200}[A-Z\d])[\w-]{20,}",
     re.IGNORECASE,
 )
 # Any other part of an address's path may be a key.

@@ -21,7 +21,7 @@ from bfi_adapt.study.study_files import study_files
 # What a run of any kind keeps in its folder, or may add to it later.
 RUN_ENTRIES = (
     *("manifest.json", "provenance.json", "provenance.damaged.json", "calls"),
-    *("ratings.csv", "decisions.csv", "reflections.jsonl", "trajectories.jsonl", "checksums.json"),
+    *("ratings.csv", "decisions.csv", "reflections.jsonl", "trajectories.jsonl"),
     *("answers.csv", "cases.jsonl"),
 )
 # Each figure has this in its metadata.

@@ -20,7 +20,7 @@ from bfi_adapt.models.cost import FREE, Budget, Meter
 from bfi_adapt.models.faults import RejectedError, TransientError
 from bfi_adapt.models.retries import RateLimit, Retrier
 from bfi_adapt.runs.call_log import CallKey, CallLogger
-from bfi_adapt.runs.context_window import CutDetector
+from bfi_adapt.runs.context_window import CutDetector, ended_early
 from bfi_adapt.runs.experiment import Plan
 from bfi_adapt.runs.options import Role
 from bfi_adapt.runs.progress import Progress
@@ -60,10 +60,6 @@ class Replay:
         self._key = key
         self._may_send = may_send
         self._times_asked: Counter[str] = Counter()
-
-    def again(self) -> "Replay":
-        """The same conversation from its beginning, with only the replies that it has had."""
-        return Replay(self._calls, self._key, self.replies, may_send=False)
 
     async def __call__(self, messages: list[Message], /, **settings: Any) -> Reply:
         request = Request(messages, **settings)
@@ -169,6 +165,8 @@ class ModelCalls(Calls):
         may_cut = not self._backend.in_process
         if may_cut and self._cut_detector.is_cut(key, request.messages, completion):
             completion = replace(completion, prompt_was_cut=True)
+        if may_cut and ended_early(request, completion):
+            completion = replace(completion, ended_early=True)
         try:
             self.logger.add_call(key, call, request, completion)
         except BfiAdaptError as error:

@@ -2,7 +2,7 @@
 
 A digest covers the compiled code that the object can reach by name within the user's own modules,
 and the plain values that this code reads. So comments, layout, docstrings, other functions and
-libraries do not count. Nor do keys, or what the code itself changes as it runs.
+libraries do not count. Nor do keys, ids, times, or what the code itself changes as it runs.
 """
 
 import ast
@@ -12,12 +12,15 @@ import inspect
 import re
 import sys
 import sysconfig
+from argparse import Namespace
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path, PurePath
+from string import Template
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from bfi_adapt.models.keys import is_secret_name, without_secrets
@@ -25,30 +28,20 @@ from bfi_adapt.models.keys import is_secret_name, without_secrets
 _LIBRARY_FOLDERS = tuple(
     sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")
 )
-_SCALARS = (str, bytes, int, float, type(None))
-_STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
 _JUMPS = frozenset([*dis.hasjrel, *dis.hasjabs])
-_MUTATORS = frozenset(
-    [
-        "add",
-        "append",
-        "clear",
-        "discard",
-        "extend",
-        "insert",
-        "pop",
-        "remove",
-        "setdefault",
-        "update",
-    ]
+_MUTATORS = re.compile(r"add|append|clear|discard|extend|insert|pop\w*|remove|setdefault|update")
+# What differs from one process to the next: a UUID or another long id, a date, a time or a port.
+_VOLATILE_TEXT = re.compile(
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12,}\b"
+    r"|(?<![\w-])\d{4}-\d\d-\d\d(?:[ T][\d:.+]+)?|(?<=[\w\]]):\d{4,5}\b"
 )
-# What gives another value in each process.
-_VOLATILE = re.compile(r"\b(?:uuid\d?|time|datetime|date|random|secrets|tempfile|getpid)\b")
+_SMALLEST_TIMESTAMP = 10**9
+_SMALLEST_COMPUTED_ID = 1000
+_DECIMALS_OF_A_SETTING = 4
 _DEEPEST = 20
 
-# A list or a dict counts as it was when first seen, since a program may keep its notes in it.
-# The object is kept beside its copy, so that no other can take its id.
-_first_seen: dict[int, tuple[object, object]] = {}
+# Each list or dict as it was when first seen. The object is kept too, so that its id stays its own.
+_first_seen: dict[int, tuple[Any, Any]] = {}
 
 
 def code_digests(**own_code: object) -> dict[str, str]:
@@ -57,9 +50,8 @@ def code_digests(**own_code: object) -> dict[str, str]:
     Each version of Python compiles differently, so only digests under one key can be compared.
     """
     python = sys.implementation.cache_tag
-    return {
-        f"{role} {python}": _digest(code) for role, code in own_code.items() if code is not None
-    }
+    given = {role: code for role, code in own_code.items() if code is not None}
+    return {f"{role} {python}": _digest(code) for role, code in given.items()}
 
 
 def changed_roles(stored: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
@@ -68,98 +60,120 @@ def changed_roles(stored: Mapping[str, str], new: Mapping[str, str]) -> list[str
 
 
 def _digest(root: object) -> str:
-    # The first walk only finds the names that the code writes to, which the second leaves out.
-    first = _Walk(root, skipped=set())
-    first.describe(root)
-    description = _Walk(root, skipped=first.written).describe(root)
+    # The first walk only learns how the code uses each name, which the second needs to know.
+    uses = _Uses()
+    _Walk(root, uses).describe(root)
+    description = _Walk(root, uses).describe(root)
     return hashlib.sha256(description.encode(errors="replace")).hexdigest()[:12]
 
 
-@dataclass(frozen=True)
-class _Names:
-    """The names that some code mentions, and those whose values it replaces or changes."""
+@dataclass
+class _Uses:
+    """How some code uses names. In `written`, an attribute's name begins with a dot.
 
-    read: list[str]
-    written: set[str]
+    The `computed` names get their values from a call, somewhere in the `files` of that code.
+    """
+
+    read: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+    computed: set[str] = field(default_factory=set)
+    files: set[str] = field(default_factory=set)
+
+    def add_code(self, code: CodeType) -> None:
+        self.read.update(code.co_names)
+        steps = list(dis.get_instructions(code))
+        # What a constructor stores is a setting.
+        is_constructor = code.co_name in ("__init__", "__post_init__")
+        for place, step in enumerate(steps):
+            if step.opname in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR") and not is_constructor:
+                self.written.add(_name_in(step))
+            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and _MUTATORS.fullmatch(step.argval):
+                self.written.add(_name_in(steps[place - 1]))
+            elif step.opname == "STORE_SUBSCR":
+                # The names in `name[key] = value` begin where that whole target does.
+                target = [each for each in steps[:place] if _start_of(each) == _start_of(step)]
+                self.written.update(map(_name_in, target))
+
+    def add_file(self, file: str) -> None:
+        if file in self.files:
+            return
+        self.files.add(file)
+        with suppress(OSError, SyntaxError, ValueError):  # a notebook has no file
+            for node in ast.walk(ast.parse(Path(file).read_bytes())):
+                if isinstance(node, ast.Assign | ast.AnnAssign):
+                    self._add_assignment(list(ast.walk(node)))
+
+    def _add_assignment(self, parts: list[ast.AST]) -> None:
+        if any(isinstance(part, ast.Call) for part in parts):
+            for part in parts:
+                if isinstance(part, ast.Name | ast.Attribute) and isinstance(part.ctx, ast.Store):
+                    self.computed.add(part.id if isinstance(part, ast.Name) else part.attr)
 
 
 class _Walk:
     """Describes an object, and all that it reaches, as a text."""
 
-    def __init__(self, root: object, skipped: set[str]) -> None:
-        self.written: set[str] = set()
-        self._skipped = skipped
+    def __init__(self, root: object, uses: _Uses) -> None:
+        self._uses = uses
+        self._written = frozenset(uses.written)
         is_defined = isinstance(root, type | FunctionType)
         self._own_package = str(root.__module__).partition(".")[0] if is_defined else ""
-        self._volatile_names = cache(_volatile_names)
         self._seen: dict[int, object] = {}
 
     def describe(self, value: Any, depth: int = 0) -> str:
-        if isinstance(value, _SCALARS):
-            return repr(without_secrets(value))
+        if isinstance(value, str | bytes | int | float | None):
+            return _describe_scalar(value)
         if depth > _DEEPEST or id(value) in self._seen:
             return "..."
         self._seen[id(value)] = value
         if isinstance(value, list | dict | set):
-            _, value = _first_seen.setdefault(id(value), (value, value.copy()))
-        return self._contents(value, depth)
-
-    def _contents(self, value: Any, depth: int) -> str:
-        describe = partial(self.describe, depth=depth + 1)
+            value = _without_notes(value)
         if isinstance(value, dict):
-            return self._named({str(key): each for key, each in value.items()}, depth)
+            return self._named({str(key): each for key, each in value.items()}, None, depth)
         if isinstance(value, tuple | list):
-            return str([describe(each) for each in value])
+            return str([self.describe(each, depth + 1) for each in value])
         if isinstance(value, set | frozenset):
-            return str(sorted(describe(each) for each in value))
-        if isinstance(value, partial):
-            return describe((value.func, value.args)) + self._named(value.keywords, depth)
-        if isinstance(value, MethodType):
-            return describe((value.__func__, value.__self__))
-        if isinstance(value, property):
-            return describe(value.fget)
+            return str(sorted(self.describe(each, depth + 1) for each in value))
         if isinstance(value, FunctionType) and self._is_own(value.__globals__.get("__name__")):
             return self._function(value, depth)
         if isinstance(value, type) and self._is_own(value.__module__):
-            members = {n: each for n, each in vars(value).items() if _is_declared(n, each)}
-            return describe(value.__bases__) + self._named(members, depth)
+            members = {name: each for name, each in vars(value).items() if _is_declared(name, each)}
+            return self.describe(value.__bases__, depth + 1) + self._named(members, ".", depth)
         if self._is_own(type(value).__module__):
-            return describe(type(value)) + self._named(getattr(value, "__dict__", {}), depth)
-        if isinstance(value, staticmethod | classmethod):
-            return describe(value.__func__)
-        # A library's object counts only through any function that it decorates.
-        return describe(inspect.getattr_static(value, "__wrapped__", None))
+            return self.describe(type(value), depth + 1) + self._named(_fields(value), ".", depth)
+        if isinstance(value, Namespace | SimpleNamespace):
+            used = {name: each for name, each in vars(value).items() if name in self._uses.read}
+            return self._named(used, ".", depth)
+        return self.describe(_wrapped_by(value), depth + 1)
 
     def _function(self, function: FunctionType, depth: int) -> str:
-        names = _names_in(function.__code__)
-        self.written |= names.written
-        reached = self._module_values(function.__globals__, names.read)
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
+        codes = list(_code_within(function.__code__))
+        for code in codes:
+            self._uses.add_code(code)
+        names = [name for code in codes for name in code.co_names if not name.startswith("__")]
+        variables = self._module_values(function.__globals__, names)
+        cells = function.__closure__ or ()
+        for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
             with suppress(ValueError):  # it has no value yet
-                reached[name] = cell.cell_contents
-        for module in [each for each in reached.values() if isinstance(each, ModuleType)]:
+                variables[name] = cell.cell_contents
+        for module in [each for each in variables.values() if isinstance(each, ModuleType)]:
             if self._is_own(module.__name__):
-                reached |= self._module_values(vars(module), names.read)
-        defaults = self.describe(function.__defaults__, depth + 1)
-        defaults += self._named(function.__kwdefaults__ or {}, depth)
-        return _instructions(function.__code__) + defaults + self._named(reached, depth)
+                unchanged = [name for name in names if f".{name}" not in self._written]
+                variables |= self._module_values(vars(module), unchanged)
+        defaults = self.describe((function.__defaults__, function.__kwdefaults__), depth + 1)
+        return "".join(map(_instructions, codes)) + defaults + self._named(variables, "", depth)
 
     def _module_values(self, namespace: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
-        """The values of those names that a module has, except any that differs in each process."""
-        volatile = self._volatile_names(namespace.get("__file__"))
-        return {
-            name: namespace[name]
-            for name in names
-            if name in namespace and name not in volatile and not name.startswith("__")
-        }
+        self._uses.add_file(str(namespace.get("__file__")))
+        return {name: namespace[name] for name in names if name in namespace}
 
-    def _named(self, values: Mapping[str, Any], depth: int) -> str:
+    def _named(self, values: Mapping[str, Any], prefix: str | None, depth: int) -> str:
+        """Describes variables, attributes (with a dot as `prefix`) or a dict's items (None)."""
         described = []
         for name, value in sorted(values.items()):
-            is_state = name in self._skipped or is_secret_name(name)
-            if callable(value) or not is_state:
+            is_state = prefix is not None and prefix + name in self._written
+            is_an_id = name in self._uses.computed and _looks_like_an_id(value)
+            if callable(value) or not (is_state or is_an_id or is_secret_name(name)):
                 described.append(f"{name}={self.describe(value, depth + 1)}")
         return ";".join(described)
 
@@ -173,26 +187,66 @@ class _Walk:
         return package == self._own_package or not is_installed
 
 
+def _describe_scalar(value: object) -> str:
+    """A value as text, without any key, and without what differs in each process."""
+    if isinstance(value, str):
+        return repr(_VOLATILE_TEXT.sub("", without_secrets(value)))
+    if isinstance(value, int | float):
+        is_a_time = abs(value) >= _SMALLEST_TIMESTAMP
+        return "" if is_a_time or value != round(value, _DECIMALS_OF_A_SETTING) else repr(value)
+    return repr(value)
+
+
+def _looks_like_an_id(value: object) -> bool:
+    """Whether a value that a call returned may be a session's id, a token or an address."""
+    if isinstance(value, int):
+        return value >= _SMALLEST_COMPUTED_ID
+    return isinstance(value, str) and bool(re.fullmatch(r"(?=.*\d)\S{6,}", value))
+
+
+def _without_notes(container: Any) -> Any:
+    """A container without what a program notes in it: entries that were added, and switches."""
+    _, first = _first_seen.setdefault(id(container), (container, container.copy()))
+    if isinstance(first, set):
+        return first
+    current = container if isinstance(first, dict) else dict(enumerate(container))
+    entries = first.items() if isinstance(first, dict) else enumerate(first)
+    return {key: old if isinstance(old, bool) else current.get(key, old) for key, old in entries}
+
+
+def _wrapped_by(value: object) -> object:
+    """What counts of a library's object: the function, the text or the file name that it wraps."""
+    if isinstance(value, partial):
+        return value.func, value.args, value.keywords
+    if isinstance(value, MethodType):
+        return value.__func__, value.__self__
+    for kind, attribute in [
+        (property, "fget"),
+        (cached_property, "func"),
+        (staticmethod, "__func__"),
+        (classmethod, "__func__"),
+        (Template, "template"),
+        (PurePath, "name"),
+    ]:
+        if isinstance(value, kind):
+            return getattr(value, attribute)
+    return inspect.getattr_static(value, "__wrapped__", None)
+
+
+def _fields(instance: object) -> dict[str, Any]:
+    """An instance's attributes, except those that it has cached."""
+    kind = type(instance)
+    slots = {name: getattr(instance, name, None) for name in getattr(kind, "__slots__", ())}
+    return {
+        name: value
+        for name, value in (slots | getattr(instance, "__dict__", {})).items()
+        if not isinstance(getattr(kind, name, None), cached_property)
+    }
+
+
 def _is_declared(name: str, member: object) -> bool:
     """Whether a member of a class was written in it, and not added by Python."""
     return isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
-
-
-def _volatile_names(file: object) -> set[str]:
-    """The names that a module's file sets from the clock or by chance, such as a session's id."""
-    try:
-        statements = ast.parse(Path(str(file)).read_bytes()).body
-    except (OSError, SyntaxError, ValueError):
-        return set()
-    names: set[str] = set()
-    for statement in statements:
-        if isinstance(statement, ast.Assign | ast.AnnAssign):
-            nodes = list(ast.walk(statement))
-            calls = [ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)]
-            if _VOLATILE.search(" ".join(calls)):
-                variables = [node for node in nodes if isinstance(node, ast.Name)]
-                names.update(each.id for each in variables if isinstance(each.ctx, ast.Store))
-    return names
 
 
 def _code_within(code: CodeType) -> Iterator[CodeType]:
@@ -202,41 +256,26 @@ def _code_within(code: CodeType) -> Iterator[CodeType]:
             yield from _code_within(constant)
 
 
-def _names_in(outermost: CodeType) -> _Names:
-    names = _Names([], set())
-    for code in _code_within(outermost):
-        names.read.extend(code.co_names)
-        steps = list(dis.get_instructions(code))
-        # What a constructor stores is a setting, unless it may come from the clock or by chance.
-        is_constructor = code.co_name in ("__init__", "__post_init__")
-        stores_settings = is_constructor and not _VOLATILE.search(" ".join(code.co_names))
-        for place, step in enumerate(steps):
-            if step.opname in _STORES and not stores_settings:
-                names.written.add(step.argval)
-            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS:
-                names.written.add(str(steps[place - 1].argval))
-            elif step.opname == "STORE_SUBSCR":
-                names.written.update(_subscripted(steps[:place], step))
-    return names
+def _name_in(step: dis.Instruction) -> str:
+    return f".{step.argval}" if step.opname.endswith("_ATTR") else str(step.argval)
 
 
-def _subscripted(earlier: list[dis.Instruction], store: dis.Instruction) -> Iterator[str]:
-    """The names in the target of `name[key] = value`, which begin where that target does."""
-    for step in earlier:
-        if step.positions and store.positions and step.positions[::2] == store.positions[::2]:
-            yield str(step.argval)
+def _start_of(step: dis.Instruction) -> object:
+    return step.positions and (step.positions.lineno, step.positions.col_offset)
 
 
-def _instructions(outermost: CodeType) -> str:
-    """What the code does, without its line numbers, its docstrings and any key that it spells."""
+def _instructions(code: CodeType) -> str:
+    """What the code does, without its line numbers, its docstring and any key that it spells."""
+    steps = [s for s in dis.get_instructions(code) if s.opname not in ("NOP", "EXTENDED_ARG")]
+    offsets = [step.offset for step in steps]
     described = []
-    for code in _code_within(outermost):
-        for step in dis.get_instructions(code):
-            argument = step.argval
-            if isinstance(argument, frozenset):
-                argument = sorted(map(repr, argument))
-            elif isinstance(argument, CodeType) or step.opcode in _JUMPS:
-                argument = None
-            if step.opname not in ("NOP", "EXTENDED_ARG"):
-                described.append(f"{step.opname} {without_secrets(argument)!r}")
-    return "\n".join(described)
+    for step in steps:
+        argument = step.argval
+        if isinstance(argument, frozenset):
+            argument = sorted(map(repr, argument))
+        elif isinstance(argument, CodeType):
+            argument = None
+        elif step.opcode in _JUMPS:
+            argument = bisect_left(offsets, argument)  # unlike an offset, layout cannot change it
+        described.append(f"{step.opname} {without_secrets(argument)!r}\n")
+    return "".join(described)

@@ -1,4 +1,4 @@
-"""Tells from a server's token counts whether it cuts prompts to fit its context window.
+"""Tells from a server's token counts whether it cuts prompts, or replies, to fit its window.
 
 Some servers drop the oldest turns of a long prompt and answer the rest, so that a persona fills in
 the questionnaire without its event. The only sign is a count of prompt tokens that is too low for
@@ -15,17 +15,19 @@ from typing import NamedTuple
 from zlib import crc32
 
 from bfi_adapt.models.backend import Completion
-from bfi_adapt.models.chat import ConversationKey, Message
+from bfi_adapt.models.chat import ConversationKey, Message, Request
 
 # What takes at least one token: a few Chinese, Japanese or Korean characters, or else a word.
 _WORD = re.compile(r"[\u3040-\ud7ff]{1,4}|[^\W_\u3040-\ud7ff][^\s\u3040-\ud7ff]{0,15}")
-# The shares of the expected tokens below which a whole prompt, or its added turns, were cut.
-_LEAST_SHARE_OF_A_PROMPT = 0.6
-_LEAST_SHARE_OF_ADDED_TURNS = 0.9
+# The shares of the expected tokens that are counted at least, if nothing is cut.
+_LEAST_SHARE_OF_A_PROMPT = 0.65
+_LEAST_SHARE_OF_WORDS = 0.9
+_LEAST_SHARE_OF_A_REPLY = 0.98
 _LEAST_SHARE_WITHOUT_A_CACHE = 0.85
 _USUAL_WORDS_PER_TOKEN = 0.75
-_TOKENS_OF_SLACK = 8
+_TOKENS_OF_SLACK = 4
 _WORDS_THAT_FIT_ANY_WINDOW = 350
+_SHARE_OF_A_REACHED_LIMIT = 0.9
 _PARAGRAPHS_TRIED = 10
 
 # The checksums of a prompt's first and last message.
@@ -34,12 +36,13 @@ _Ends = tuple[int, int]
 
 @dataclass
 class PromptSizes:
-    """The token counts of a run's simplest prompts: a question, perhaps after a system message.
+    """The token counts of a run's replies, and of its prompts of one or two messages.
 
     If `counts_are_partial`, the server leaves cached tokens out, and so its counts prove nothing.
     """
 
     _tokens: dict[_Ends, int] = field(default_factory=dict)
+    _reply_tokens: dict[int, int] = field(default_factory=dict)
     _shortest: Sequence[Message] = ()
     shortest_tokens: int = 0
     counts_are_partial: bool = False
@@ -47,6 +50,8 @@ class PromptSizes:
 
     def note(self, messages: Sequence[Message], completion: Completion) -> None:
         tokens = completion.input_tokens
+        if completion.output_tokens and not completion.reasoned:
+            self._reply_tokens[_checksum(completion.reply.text)] = completion.output_tokens
         if not 0 < len(messages) <= 2 or tokens <= 0 or completion.prompt_was_cut:
             return
         first, last = messages[0]["content"], messages[-1]["content"]
@@ -80,14 +85,31 @@ class PromptSizes:
 
     def fewest_tokens(self, messages: Sequence[Message]) -> float:
         """The fewest tokens that a server could count in the whole of this prompt."""
-        n_words, tokens_per_word = _words_in(messages), self.tokens_per_word
-        fewest = _LEAST_SHARE_OF_A_PROMPT * tokens_per_word * n_words
+        fewest = _LEAST_SHARE_OF_A_PROMPT * self.fewest_added(messages)
         first, last = messages[0]["content"], messages[-1]["content"]
         for opening in _openings(first):
             if known := self._tokens.get((_checksum(opening), _checksum(last))):
-                added = n_words - _n_words(opening) - _n_words(last)
-                return max(fewest, known + _LEAST_SHARE_OF_ADDED_TURNS * tokens_per_word * added)
+                added = [{"content": first[len(opening) :]}, *messages[1:-1]]
+                return max(fewest, known + self.fewest_added(added))
         return fewest
+
+    def fewest_added(self, messages: Sequence[Message]) -> float:
+        """The fewest tokens that these messages add to a prompt."""
+        return sum(self._fewest_in(message["content"]) for message in messages)
+
+    def _fewest_in(self, text: str) -> float:
+        by_words = _LEAST_SHARE_OF_WORDS * self.tokens_per_word * _n_words(text)
+        n_ascii = len(text.encode("ascii", errors="ignore"))
+        if is_in_another_script := n_ascii < len(text) / 2:
+            by_words /= 2
+        written = self._reply_tokens.get(_checksum(text))
+        if written is None:
+            return by_words
+        # A reply's own count is the best guide, unless it is too high for its text.
+        most = len(text) * self.shortest_tokens / max(1, _n_characters(self._shortest))
+        if by_words <= written <= most + _TOKENS_OF_SLACK:
+            return _LEAST_SHARE_OF_A_REPLY * written
+        return min(by_words, written) if is_in_another_script else by_words
 
 
 class _Counted(NamedTuple):
@@ -121,8 +143,8 @@ class CutDetector:
         fewest = sizes.fewest_tokens(messages)
         earlier = self._earlier.get(key)
         if earlier and earlier.checksum == _checksum_of_all(messages[: earlier.n_messages]):
-            added = _words_in(messages[earlier.n_messages :]) * sizes.tokens_per_word
-            fewest = max(fewest, earlier.tokens + _LEAST_SHARE_OF_ADDED_TURNS * added)
+            added = sizes.fewest_added(messages[earlier.n_messages :])
+            fewest = max(fewest, earlier.tokens + added)
         if tokens + _TOKENS_OF_SLACK >= fewest or sizes.is_partial_count(messages, tokens):
             if not earlier or len(messages) > earlier.n_messages:
                 self._earlier[key] = _Counted(len(messages), _checksum_of_all(messages), tokens)
@@ -134,6 +156,14 @@ class CutDetector:
             return True
         self.has_passed_a_cut = True
         return False
+
+
+def ended_early(request: Request, completion: Completion) -> bool:
+    """Whether a reply was cut off, by a believable count, well before the limit that was sent."""
+    reply, written = completion.reply, completion.output_tokens
+    if reply.finish_reason != "length" or request.options:
+        return False
+    return _n_words(reply.text) / 2 < written < _SHARE_OF_A_REACHED_LIMIT * request.max_tokens
 
 
 def _openings(system: str) -> Iterator[str]:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
@@ -88,6 +88,10 @@ class Manifest(BaseModel):
         """A digest of all that two processes in one folder must agree on."""
         free = {"model_id", "deviations", "name", "max_tokens"}
         return hashlib.sha256(self.model_dump_json(exclude=free).encode()).hexdigest()
+
+    def kept_from(self, stored: Self) -> dict[str, Any]:
+        """The experiment's own fields that keep their stored values when a run continues."""
+        return {}
 
     def refuse_oversize(self) -> None:
         """Refuses to begin a run whose manifest could not be read back."""

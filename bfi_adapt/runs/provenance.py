@@ -45,6 +45,7 @@ class Usage(BaseModel):
     cost_usd: float | None = 0
     unconfirmed_usd: float = 0
     replies_with_reasoning: int = 0
+    replies_ended_early: int = 0
     model_ids: list[str] = []
 
     def count(self, completion: Completion) -> None:
@@ -53,6 +54,7 @@ class Usage(BaseModel):
         self.output_tokens += completion.output_tokens
         self.cost_usd = _total_cost([self.cost_usd, completion.cost])
         self.replies_with_reasoning += completion.reasoned
+        self.replies_ended_early += completion.ended_early
         if completion.model_id and completion.model_id not in self.model_ids:
             self.model_ids.append(completion.model_id)
 
@@ -65,6 +67,7 @@ class Usage(BaseModel):
             cost_usd=_total_cost([usage.cost_usd for usage in usages]),
             unconfirmed_usd=sum(usage.unconfirmed_usd for usage in usages),
             replies_with_reasoning=sum(usage.replies_with_reasoning for usage in usages),
+            replies_ended_early=sum(usage.replies_ended_early for usage in usages),
             model_ids=sorted({name for usage in usages for name in usage.model_ids}),
         )
 

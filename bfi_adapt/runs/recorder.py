@@ -75,6 +75,7 @@ class Recorder:
             self.deviations.update(stored.deviations)
             self._model_id = stored.model_id or self._model_id
             code = stored.code | code
+            manifest = manifest.model_copy(update=manifest.kept_from(stored))
         deviations = tuple(sorted(self.deviations.union(manifest.deviations)))
         found = {"deviations": deviations, "model_id": self._model_id, "code": code}
         folder.write_manifest(manifest.model_copy(update=found))

@@ -1,5 +1,6 @@
 """Which runs are ranked, in what order, and the statistics across them."""
 
+import json
 import shutil
 import statistics
 from pathlib import Path
@@ -44,7 +45,8 @@ def test_leaving_out_a_hard_event_earns_no_rank(ranked_runs, dropped, rank):
     lines = path.read_text().splitlines(keepends=True)
     gone = [line for line in lines if ",divorce," in line][:dropped]
     path.write_text("".join(line for line in lines if line not in gone))
-    path.with_name("checksums.json").unlink()  # as if those sheets had never been asked
+    manifest = path.with_name("manifest.json")  # as if those sheets had never been asked
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"checksums": None}))
     assert standing(cli_json("leaderboard"))["b-human"][0] == rank
 
 

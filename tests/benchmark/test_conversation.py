@@ -88,6 +88,14 @@ def test_an_agent_whose_requests_vary_is_asked_again_for_a_continuation(two_pers
     assert len({each["text"] for each in reflections}) == 4
 
 
+def test_such_an_agent_reflects_once_for_all_the_items(one_persona_command, server):
+    body = "async def experience(self, text): return await super().experience(text + str(next(N)))"
+    cli(
+        f"{one_persona_command} {own_agent(body, 'import itertools; N = itertools.count()')} --ask item"
+    )
+    assert len(server.calls) == 44 + 1 + 44
+
+
 def test_an_agent_that_uses_chat_pays_once_for_a_shared_reflection(one_persona_command, server):
     cli(f"{one_persona_command} {own_agent('pass')} --conditions delayed,decisions,courses")
     n_calls = len(server.calls)

@@ -162,6 +162,14 @@ def test_a_run_is_labelled_if_most_reflections_are_cut_short(
     assert cli_json("score run")["labels"] == [*labels, "pilot"]
 
 
+@pytest.mark.parametrize(("written", "labels"), [(128, ["reflections cut"]), (800, [])])
+def test_the_servers_count_shows_a_cut_in_any_script(pilot_command, server, written, labels):
+    cut = {"finish_reason": "length", "usage": {"completion_tokens": written}}
+    server.script = lambda call: completion("Пожалуй, " * 60, **cut) if call.temperature else None
+    cli(pilot_command)
+    assert cli_json("score run")["labels"] == [*labels, "pilot"]
+
+
 @pytest.mark.parametrize(
     ("params", "deviates"),
     [

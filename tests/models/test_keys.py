@@ -136,6 +136,9 @@ def test_an_unrelated_short_password_leaves_the_replies_alone(each_route_command
         "http://127.0.0.1/chat?v=1&access_token=SECRET",
         "postgres://me:SECRET@127.0.0.1/memory",
         "Bearer SECRET-123456",
+        "https://SECRET0123456789abc@127.0.0.1/",
+        "http://127.0.0.1/?passwd=SECRET",
+        "X-Api-Key: SECRET-123456",
         "sk-SECRET0123456789abcdefghij",
         "http://127.0.0.1/SECRET-in-the-env-file/chat",
         '["http://127.0.0.1/?apikey=SECRET"]',
@@ -160,7 +163,14 @@ def test_a_key_in_a_sweeps_agent_option_is_not_in_the_runs_name():
 
 
 @pytest.mark.parametrize(
-    "value", ["http://127.0.0.1:80/chat?lang=de", "the bearer of bad news", "hf_x"]
+    "value",
+    [
+        "http://127.0.0.1:80/chat?lang=de",
+        "the bearer of bad news",
+        "basic level-2-english",
+        "http://127.0.0.1/?sort_key=created&auth=none",
+        "hf_x",
+    ],
 )
 def test_an_ordinary_value_is_no_key(one_persona_command, value):
     agent = own_agent(

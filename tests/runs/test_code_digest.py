@@ -1,6 +1,7 @@
 """A folder holds the answers of one version of a user's agent or function."""
 
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +12,10 @@ from tests.server import as_sheet
 from tests.support import cli, cli_json, edit, read_json, refused, rows, snapshot, start
 
 AGENT = '''
+import time
 import uuid
+from datetime import datetime
+from string import Template
 import helper
 from helper import decorate
 
@@ -20,6 +24,8 @@ STYLE = {"words": 20}
 API_KEY = "first-secret"
 SESSION = uuid.uuid4().hex
 SEEN = []
+STARTED, TOKEN_OF_A_LOGIN = time.monotonic(), f"s-1{uuid.uuid4().hex[:6]}"
+DAY = Template("Today is {}.".format(datetime.now()))
 
 
 def unused():
@@ -28,6 +34,7 @@ def unused():
 
 class Base:
     greeting = "Hello"
+    run_id = str(uuid.uuid4())
 
 
 class Own(Base):
@@ -37,7 +44,10 @@ class Own(Base):
         self.persona, self.chat, self.tone = persona, chat, tone
 
     async def experience(self, text):
-        SEEN.append((SESSION, API_KEY))
+        if not text:
+            text = DAY
+            SEEN.append((SESSION, API_KEY, STARTED, TOKEN_OF_A_LOGIN, self.run_id))
+        self.MOOD = None
         return decorate(f"{self.greeting} {MOOD} {STYLE['words']} {helper.SIGN}")
 
     async def answer(self, text):
@@ -71,6 +81,8 @@ def forget_modules():
     [
         ("own.py", '"content": text', '"content": text + " Be brief."'),
         ("own.py", "calm", "grim"),
+        ("own.py", "Today is", "It is"),
+        ("own.py", "            SEEN.append", "        SEEN.append"),
         ("own.py", '"words": 20', '"words": 30'),
         ("own.py", "Hello", "Hi"),
         ("own.py", "flat", "sharp"),
@@ -156,6 +168,23 @@ def test_a_redefined_function_is_refused_and_the_same_one_is_not(old, new):
         bfi_adapt.run(in_a_notebook(CELL.replace(old, new), notebook), events="marriage", **SMALL)
 
 
+def test_a_setting_that_is_changed_in_place_is_an_edit_and_a_switch_is_not():
+    config = {"level": 3, "is_down": True}
+
+    async def model(messages, **settings):
+        if config["is_down"] and settings["temperature"]:
+            raise KeyError
+        return await rating(config["level"], messages, **settings)
+
+    with pytest.raises(KeyError):
+        bfi_adapt.run(model, events="marriage", concurrency=1, **SMALL)
+    config["is_down"] = False
+    bfi_adapt.run(model, events="marriage", **SMALL)
+    config["level"] = 4
+    with pytest.raises(bfi_adapt.BfiAdaptError, match="has changed"):
+        bfi_adapt.run(model, events="divorce", **SMALL)
+
+
 async def rating(level, messages, **settings):
     return "Life goes on." if settings["temperature"] else as_sheet([level] * 44)
 
@@ -169,7 +198,7 @@ def closure(level):
 
 class Product:
     def __init__(self, level):
-        self.level, self.n_calls = level, 0
+        self.level, self.n_calls, self.started = level, 0, time.time()
 
     async def __call__(self, messages, **settings):
         self.n_calls += 1

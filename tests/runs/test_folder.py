@@ -53,7 +53,7 @@ def test_a_stored_file_that_is_too_large(file, size):
     assert f"over the limit of {size:,} bytes" in cli(command, code=2).stderr
 
 
-@pytest.mark.parametrize("name", ["provenance.json", "reflections.jsonl", "checksums.json"])
+@pytest.mark.parametrize("name", ["provenance.json", "reflections.jsonl", "decisions.csv"])
 def test_a_run_does_not_begin_over_a_foreign_file(name):
     Path("run").mkdir()
     Path("run/notes.txt").write_text("mine")

@@ -127,6 +127,8 @@ def clipping(window):
         (counting(cut=dropping_turns(900)), ""),
         (counting(cut=dropping_turns(900, first=0)), ""),
         (counting(cut=clipping(900)), ""),
+        (counting(cut=lambda counts: counts[:1] + counts[2:] if counts[2:] else counts), ""),
+        (counting(reflection=ENGLISH * 3, cut=lambda c: c[:1] + c[2:] if c[2:] else c), ""),
         (counting(by_words, cut=dropping_turns(700)), ""),
         (counting(by_script, CHINESE * 12, dropping_turns(900)), ""),
         (counting(cut=dropping_turns(400)), "--ask item"),
@@ -181,6 +183,8 @@ def test_with_allow_deviation_cut_prompts_are_used_and_labelled(pilot_command, s
         counting(by_script, CHINESE * 12),
         counting(by_characters, CHINESE * 12),
         counting(by_characters, HINDI * 20),
+        counting(by_characters, "그 일을 계속 생각하게 되고 이제는 참 잘된 일 같다. " * 30),
+        counting(by_words, CHINESE * 12),
         counting(lambda text: len(text.replace("=", "")) // 4, "So. " + "=" * 3000),
     ],
 )
