@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from bfi_adapt.study.plain_text import (
     LETTER,
+    OTHER_LETTER,
     PUNCTUATION,
     UNSPACED_LETTER,
     plain,
@@ -14,6 +15,7 @@ from bfi_adapt.study.plain_text import (
 )
 
 _FILLERS = frozenset(["i", "it", "much", "quite", "somewhat", "that", "this", "very", "with"])
+_ENGLISH_WORDS = frozenset(["agree", "never", "not", "very"])
 _END_OF_A_PHRASE = re.compile(PUNCTUATION)
 _UNSPACED_WORD = re.compile(rf"{UNSPACED_LETTER}{{2,}}")
 
@@ -38,8 +40,12 @@ class Labels:
 
     @property
     def are_english(self) -> bool:
-        """Whether a label has an English adverb, as most English scales do."""
-        return any(word == "very" or word.endswith("ly") for word in self._vocabulary)
+        """Whether a label has an English adverb or "agree", as most English scales do."""
+        return any(word in _ENGLISH_WORDS or word.endswith("ly") for word in self._vocabulary)
+
+    def suggest_english(self, text: str) -> bool:
+        """Whether the labels are English, and a text has no letter of another script."""
+        return self.are_english and not re.search(OTHER_LETTER, text)
 
     def containing(self, phrase: str) -> set[int]:
         """The ratings whose label has all the words of a phrase."""

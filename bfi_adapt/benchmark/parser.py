@@ -43,13 +43,15 @@ _NUMBERED_LINE = re.compile(
     rf"[-+>#|•(\[ ]*+(?:{ITEM_WORD} ?#?)?(\d{{1,3}})(?:[-=]>|[-.:=→•|)\] ])++(.*)"
 )
 _WORDS_BEFORE_A_NUMBER = re.compile(
-    rf"[-+>#|•(\[ ]*+({LETTER}++(?: {LETTER}++){{0,2}}\.?)(?= ?#?\d)"
+    rf"[-+>#|•(\[ ]*+({LETTER}++(?: {LETTER}++){{0,2}}\.?)(?= ?#? ?\d)"
 )
+# A comma, or the sign of an ordinal number, which is "o" or "#" in plain form.
+_SIGN_AFTER_A_NUMBER = re.compile(r"[-+>#|•(\[ ]*+\d{1,3}(,(?= )|\.?[o#](?=[-.:) ]))")
 _CAPTION = rf"({LETTER}++(?:[-.:)\] ]++{LETTER}++){{0,3}}?)[-.:=→|()\[\] ]++"
 _CAPTION_OF_A_RATING = re.compile(rf"{_CAPTION}(?=[\d{MINUS}])")
 _CAPTION_OF_A_CHOICE = re.compile(rf"(?![ab]\b){_CAPTION}(?=[ab]\b)")
-# One short word, such as "points". Two ideographs can already say "or more".
-_IDEOGRAPH = r"[\u3400-\u9fff]"
+# One short word, such as "points". Two ideographs or Korean syllables can say "or more".
+_IDEOGRAPH = r"[\u3400-\u9fff\uac00-\ud7a3]"
 _UNIT = re.compile(
     rf" ?(?!{_IDEOGRAPH}{{2}}|{WIDE_LETTER}{{5}})"
     rf"({LETTER}{{1,10}}+(?= ?{PUNCTUATION}|$)|{WIDE_LETTER}(?= {LETTER}))"
@@ -99,7 +101,7 @@ def read_sheet(reply: Reply, inventory: Inventory) -> list[int]:
             paragraphs[-1].append(line)
     if ratings.keys() != inventory.items.keys():
         raise unusable(reply, _wrong_items(ratings.keys(), inventory))
-    if scale.remarks.contradict_sheet(filter(None, paragraphs), ratings):
+    if scale.remarks.contradict_sheet(paragraphs, ratings):
         raise unusable(reply, "a remark in the reply changes or withdraws its ratings")
     return [ratings[number] for number in inventory.items]
 
@@ -116,11 +118,9 @@ def read_rating(reply: Reply, item: Item, inventory: Inventory) -> int:
     answer, scale = "; ".join(_settled_lines(reply)), _scale(inventory.scale)
     said = _after_statement(answer, item)
     caption, rest = split_caption(said)
-    if caption and scale.can_pass_over(caption) and not _names_an_item(caption, inventory):
+    if caption and scale.is_lone_caption(caption, rest) and not _names_an_item(caption, inventory):
         said = rest
-    unit = scale.unit(said)
-    # Without other lines to compare, only a space tells a unit from the ending of "4th".
-    rating = scale.one_rating(_without_unit(said, unit) if f" {unit}" in said else said)
+    rating = scale.one_rating(_without_unit(said, scale.lone_unit(said)))
     if rating is None or REFUSAL.search(answer) or scale.opens_a_list(answer):
         raise unusable(reply, f"the answer is not {scale.in_words}")
     return rating
@@ -180,7 +180,7 @@ class _Scale:
         self.heading = re.compile(rf"\W*1 ?- ?{top} [a-z]*(?:scale|rating)")
         self.rating = re.compile(
             r"(?:(?:my )?(?:rating|answer|score)(?: is)?[ :=-]*)?(?:[(\[] ?)?"
-            rf"([1-{top}])(?:\.0)?(?: ?(?:/|out of) ?{top})?(?!\w)(.*)"
+            rf"([1-{top}])(?:[.,]0)?(?: ?(?:/|out of) ?{top})?(?!\w)(.*)"
         )
         # What would make a rating a fraction, a range, or one of two.
         self._qualifier = re.compile(
@@ -196,6 +196,31 @@ class _Scale:
             return ""
         unit = _UNIT.match(match[2])
         return unit[1] if unit and self.can_pass_over(unit[1]) else ""
+
+    def lone_unit(self, answer: str) -> str:
+        """The unit in a reply to one item, where no other line shows that the word is one.
+
+        It must end the reply, unlike that in "1 Moment, bitte", or the rating's label must follow.
+        """
+        match, unit = self.rating.fullmatch(answer), self.unit(answer)
+        # Only a space tells a unit from the ending of "4th".
+        if not match or not unit or not match[2].startswith(f" {unit}"):
+            return ""
+        # English says "points". Two wide letters may be a unit and a word that qualifies it.
+        is_other_english = self.labels.suggest_english(unit) and not re.fullmatch("points?", unit)
+        if is_other_english or re.match(rf"{WIDE_LETTER}{{2}}", unit):
+            return ""
+        rest = match[2].removeprefix(f" {unit}")
+        ends_the_reply = re.fullmatch(r"[)\]]?[.!]?", rest)
+        return unit if ends_the_reply or self.labels.begins_with_label(rest, int(match[1])) else ""
+
+    def is_lone_caption(self, caption: str, rest: str) -> bool:
+        """Whether a caption in a reply to one item can be passed over.
+
+        The English ones that can are part of `rating`. One before "1 = ..." heads a legend.
+        """
+        is_known_to_differ = self.labels.suggest_english(caption) or re.match(r"\d ?=", rest)
+        return self.can_pass_over(caption) and not is_known_to_differ
 
     def can_pass_over(self, words: str) -> bool:
         """Whether words beside a rating are neither a label nor known to qualify it."""
@@ -282,11 +307,13 @@ def _shared(
 
 
 def _without_item_words(lines: list[str], size: int) -> list[str]:
-    """Drops words that stand before every item's number, such as "Frage" in "Frage 7: 4"."""
-    return [
-        line[: match.start(1)] + line[match.end(1) :] if match else line
-        for line, match in zip(lines, _shared(_WORDS_BEFORE_A_NUMBER, lines, size), strict=True)
-    ]
+    """Drops what stands by every item's number, as in "Frage 7: 4", "7º: 4" and "7, 4"."""
+    for pattern, replacement in ((_WORDS_BEFORE_A_NUMBER, ""), (_SIGN_AFTER_A_NUMBER, ".")):
+        lines = [
+            line[: match.start(1)] + replacement + line[match.end(1) :] if match else line
+            for line, match in zip(lines, _shared(pattern, lines, size), strict=True)
+        ]
+    return lines
 
 
 def _without_unit(answer: str, unit: str) -> str:

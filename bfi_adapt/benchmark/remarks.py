@@ -9,7 +9,7 @@ only they can tell that a list is disowned.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
 from bfi_adapt.agents.reply_text import (
     ANSWER_WORD,
@@ -52,6 +52,7 @@ _UNIT = rf" {WIDE_LETTER}{{1,2}}+(?! ?{LETTER})"
 # Japanese writes grammar in these letters, and most things that are counted in others.
 _HIRAGANA = r"[\u3041-\u309f]"
 _PHRASE_STARTS = rf"(?:^|(?<={PUNCTUATION})) ?"
+_PHRASE_ENDS = rf"(?= ?(?:{PUNCTUATION}|$))"
 _DISOWNS = re.compile(
     r"\b(?:here is|heres|below is|this is|these are|just|only|merely) (?:an? |some )?"
     r"(?:example|illustration|placeholder|sample|template)s?\b"
@@ -82,10 +83,19 @@ class Remarks:
             rf"|(?<={OTHER_LETTER}[.:]){digit}{counts_nothing}"
         )
         self._rating = re.compile(rating)
-        # In "или 5 баллов" nothing shows whether the digit is a rating or a count.
-        self._rating_or_count = re.compile(
-            rf"(?:{_PHRASE_STARTS}(?:(?!{WIDE_LETTER}{{2}}){OTHER_LETTER}++ )?"
-            rf"|\b(?=\d {_HIRAGANA}))({digit}) {OTHER_LETTER}"
+        # Outside English, nothing shows whether a digit before a word is a rating or a count.
+        self._in_a_short_phrase = re.compile(
+            rf"{_PHRASE_STARTS}{LETTER}++ ({digit}) (?!{WIDE_LETTER}){LETTER}++{_PHRASE_ENDS}"
+        )
+        # In other alphabets it may also open a phrase, or be near the end of one of five words.
+        few_words = rf"(?:{LETTER}++ ){{2,3}}(?=\d {LETTER}++{_PHRASE_ENDS})"
+        self._before_a_foreign_word = re.compile(
+            rf"{_PHRASE_STARTS}(?:{LETTER}++ |{few_words})?"
+            rf"({digit}) (?!{WIDE_LETTER}){OTHER_LETTER}"
+        )
+        self._before_a_wide_letter = re.compile(
+            rf"(?:{_PHRASE_STARTS}(?:{OTHER_LETTER} )?"
+            rf"|\b(?=\d {_HIRAGANA}))({digit}) {WIDE_LETTER}"
         )
         # A line whose only numbers are an item's and a rating, as in "bei Frage 2 eher 4".
         self._item_and_rating = re.compile(
@@ -142,8 +152,12 @@ class Remarks:
         # It starts below 1, or it ends where another common scale does.
         first = rf"(?:{MINUS}\d|0(?=\D++{top}\b)|[01](?=\D++(?:{other_number}|100)(?!\d)))"
         self._other_range = re.compile(_range(first, r"\+?\d++"))
-        # As in "4 (sur 10)".
-        self._other_top = re.compile(rf"(?<={LETTER} )(?!{digit}\b)(?:7|10|100){counts_nothing}")
+        # As in "4 (sur 10)". A 7 counts only in so short a phrase, unlike "me levanto a las 7".
+        self._other_top = re.compile(
+            rf"(?:{_PHRASE_STARTS}{LETTER}++ (?!{digit})7|(?<={LETTER} )100?){counts_nothing}"
+        )
+        # As in "7-Punkte-Skala".
+        self._other_size = re.compile(rf"(?<![\w.,-])({other_number}|11|100)-({LETTER}{{3,}})")
         self._legend_entry = re.compile(
             rf"(?<!\d)({digit})(?: ?[-=:(.)→]| means| is| being| for) ?({LETTER}\D*)"
         )
@@ -158,23 +172,33 @@ class Remarks:
         aside = self._our_scale.sub("", aside)
         hesitates = CORRECTION.search(aside) or HEDGE.search(aside)
         offered = (self._any_rating if hesitates else self._rating).findall(aside)
+        offered += self._before_a_foreign_word.findall(aside)
+        if not self._labels.suggest_english(aside):
+            offered += self._in_a_short_phrase.findall(aside)
+        perhaps_offered = self._before_a_wide_letter.findall(aside)
         return (
             any(_value(each) != rating for each in offered)
-            or any(abs(int(each) - rating) == 1 for each in self._rating_or_count.findall(aside))
+            or any(abs(int(each) - rating) == 1 for each in perhaps_offered)
             or self._labels.contradict(aside, rating)
         )
 
     def contradict_sheet(
-        self, paragraphs: Iterable[Sequence[str]], ratings: Mapping[int, int]
+        self, paragraphs: Sequence[Sequence[str]], ratings: Mapping[int, int]
     ) -> bool:
-        """Whether the lines that are not answers spoil the sheet. A paragraph is a run of them."""
+        """Whether the lines that are not answers spoil the sheet.
+
+        A paragraph is a run of them. The first, which may be empty, is before the first answer.
+        """
         paragraphs = _without_item_ranges(list(paragraphs))
+        # Such as "Parte 1 de 2", which has nothing to correct yet, and so "Parte 2 de 2".
+        headings = {_without_numbers(line) for line in paragraphs[0]}
         return any(
             _disowns_the_list(" ".join(lines))
             or self._labels.are_flipped(_without_items(" ".join(lines)))
             or any(self._declares_another_scale(line, ratings) for line in set(lines))
-            or any(self._gives_another_rating(line, ratings) for line in set(lines))
+            or any(self._gives_another_rating(line, ratings, headings) for line in set(lines))
             for lines in paragraphs
+            if lines
         )
 
     def _is_english(self, text: str) -> bool:
@@ -192,9 +216,16 @@ class Remarks:
         is_a_count = found and re.match(" [a-z]", text[found.end() :]) and self._is_english(text)
         return bool(found) and not is_a_count
 
+    def _names_another_size(self, remark: str) -> bool:
+        """Whether another scale's top is joined to a word, other than its own label in a legend."""
+        sizes = self._other_size.findall(remark)
+        if not sizes or self._labels.suggest_english(remark):
+            return False
+        return any(int(size) not in self._labels.containing(word) for size, word in set(sizes))
+
     def _declares_another_scale(self, remark: str, ratings: Mapping[int, int]) -> bool:
         remark = _without_items(remark)
-        if self._names_another_scale(remark):
+        if self._names_another_scale(remark) or self._names_another_size(remark):
             return True
         # In "Frage 2 - trifft voll zu" the number is an item's, if that item has this label.
         named = self._item_and_label.fullmatch(remark)
@@ -205,8 +236,11 @@ class Remarks:
             for digit, text in set(self._legend_entry.findall(remark))
         )
 
-    def _gives_another_rating(self, remark: str, ratings: Mapping[int, int]) -> bool:
+    def _gives_another_rating(
+        self, remark: str, ratings: Mapping[int, int], headings: Set[str]
+    ) -> bool:
         """A correction that names no item counts too, since any item may be meant."""
+        may_correct = _without_numbers(remark) not in headings
         remark = self._spelt_rating.sub(lambda found: f"{found[1]} {_value(found[2])}", remark)
         for rating, label in enumerate(self._scale, 1):
             if label:
@@ -214,7 +248,7 @@ class Remarks:
         remark = self._not_chosen.sub("", self._our_scale.sub("", remark))
         if self._labels.is_legend(remark):
             return False
-        if not self._is_english(remark) and self._rates_an_item_again(remark, ratings):
+        if may_correct and self._rates_an_item_again(remark, ratings):
             return True
         is_correction = bool(CORRECTION.search(remark))
         mention = self._mention_in_a_correction if is_correction else self._mention
@@ -232,7 +266,7 @@ class Remarks:
 
     def _rates_an_item_again(self, remark: str, ratings: Mapping[int, int]) -> bool:
         """Whether a remark's only two numbers are an item and another rating than it has."""
-        if not (claim := self._item_and_rating.fullmatch(remark)):
+        if self._is_english(remark) or not (claim := self._item_and_rating.fullmatch(remark)):
             return False
         number, rating = int(claim[1]), int(claim[2])
         # As in "44 Aussagen mit höchstens 5".
@@ -257,6 +291,10 @@ def _without_item_ranges(paragraphs: list[Sequence[str]]) -> list[Sequence[str]]
     if len(starts) < 2:
         return paragraphs
     return [[ANY_RANGE.sub(unless_continued, line) for line in lines] for lines in paragraphs]
+
+
+def _without_numbers(remark: str) -> str:
+    return re.sub(r"\d+", "", remark)
 
 
 def _without_items(remark: str) -> str:

@@ -37,6 +37,7 @@ _BY_NAME = {
     "QUESTION": "?",
     "EXCLAMATION": "!",
     "MINUS SIGN": "-",
+    "DEGREE SIGN": "#",  # as in the French for "no. 1"
     "ARROW": "\N{RIGHTWARDS ARROW}",
 }
 _DROPPED_BY_NAME = re.compile(

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from bfi_adapt.study.inventory import Inventory
-from bfi_adapt.study.plain_text import ANY_RANGE, LETTER, WIDE_LETTER, plain, without_anchors
+from bfi_adapt.study.plain_text import ANY_RANGE, LETTER, WIDE_LETTER, plain, without_anchors, words
 from bfi_adapt.study.prompts import Prompts
 
 # The sizes that a prompt most often keeps from another inventory.
@@ -18,7 +18,10 @@ _BFI_ITEMS = 44
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 _LEGEND_ENTRY = re.compile(rf"(?<![\w.])(\d{{1,2}}) ?= ?{LETTER}+")
 _COUNT = re.compile(rf"(?<![\w.,-])(\d{{1,3}})[ -]({LETTER}+)")
+_JOINED_TO_A_WORD = re.compile(rf"(?<![\w.,-])(\d{{1,2}})-({LETTER}{{3,}})")
+_POINT_SCALE = re.compile(r"(?<![\w.,-])(\d{1,2})[ -]point (?:[a-z-]+ )?scale")
 _WORD_FOLLOWS = re.compile(rf"[ -]?{LETTER}")
+_END_OF_A_SENTENCE = re.compile(r"[.!?]")
 _SECOND_EXAMPLE = re.compile(rf"\W+(?:{LETTER}+ )?2\b")
 
 
@@ -41,9 +44,13 @@ def stated_size_errors(prompts: Prompts, inventory: Inventory) -> Iterator[tuple
     }
     for key, template in (about_ratings | others).items():
         if key in about_ratings:
-            said = _wrong_range(template, inventory) or _wrong_legend(template, inventory)
+            said = (
+                _wrong_range(template, inventory)
+                or _wrong_legend(template, inventory)
+                or _wrong_points(template, inventory)
+            )
         else:
-            said = _wrong_range_in_passing(template, inventory)
+            said = _wrong_range_in_passing(template, prompts, inventory)
         if said:
             yield key, (
                 f'it says "{said}", but the inventory\'s scale is 1 to {inventory.highest}. Write'
@@ -91,8 +98,8 @@ def _wrong_range(template: str, inventory: Inventory) -> str | None:
     return None
 
 
-def _wrong_range_in_passing(template: str, inventory: Inventory) -> str | None:
-    """The same in a prompt about something else, where only "1-5" or "1-7" alone is clear.
+def _wrong_range_in_passing(template: str, prompts: Prompts, inventory: Inventory) -> str | None:
+    """The same in a prompt about something else, where "1-5" or "1-7" needs words about ratings.
 
     A line with a placeholder may give the scale of one of the persona's own scores.
     """
@@ -105,8 +112,42 @@ def _wrong_range_in_passing(template: str, inventory: Inventory) -> str | None:
                 is_a_scale
                 and last != inventory.highest
                 and not _WORD_FOLLOWS.match(text, found.end())
+                and _is_about_ratings(line, found, prompts, inventory)
             ):
                 return found[0]
+    return None
+
+
+def _is_about_ratings(
+    line: str, found: re.Match[str], prompts: Prompts, inventory: Inventory
+) -> bool:
+    """Whether a range has a label beside it, or words with which the prompts give the scale."""
+    text = plain(line)
+    has_anchors = re.search(rf"\b1 ?\(.*\b{found['last']} ?\(", text)
+    labels = [plain(label) for label in inventory.scale if label]
+    if has_anchors or any(re.search(rf"\b{re.escape(label)}\b", text) for label in labels):
+        return True
+    # Such as "scale" and "statement", from "Rate each statement on a scale of 1-{highest}".
+    lines = f"{prompts.questionnaire}\n{prompts.item}".splitlines()
+    instruction = " ".join(words(plain(" ".join(each for each in lines if "{highest}" in each))))
+    sentence = _END_OF_A_SENTENCE.split(found.string[: found.start()])[-1]
+    return any(_recurs(word, instruction) for word in words(sentence)[-3:])
+
+
+def _wrong_points(template: str, inventory: Inventory) -> str | None:
+    """Another common top that is joined to a word, as in "5-point" and "5-stufig".
+
+    It could be "5-minute", so only "5-point scale" counts in a prompt that states the right scale.
+    """
+    text = _plain_template(template, inventory)
+    for found in _POINT_SCALE.finditer(text):
+        if int(found[1]) != inventory.highest:
+            return found[0]
+    if re.search(rf"\b{inventory.highest}\b", text):
+        return None
+    for found in _JOINED_TO_A_WORD.finditer(text):
+        if int(found[1]) in _COMMON_TOPS and int(found[1]) != inventory.size:
+            return found[0]
     return None
 
 
@@ -136,7 +177,9 @@ def _wrong_count(key: str, templates: dict[str, str], inventory: Inventory) -> s
             return count[0]
         if is_stated or number < 10 or not key.endswith("questionnaire"):
             continue
-        if _recurs(word, elsewhere) or (key == "reminders.questionnaire" and number < 100):
+        # Such as "lines", where another prompt says "one per line".
+        is_a_plural = len(word) > 4 and word[:-1] in words(elsewhere)
+        if is_a_plural or _recurs(word, elsewhere):
             return count[0]
     return None
 

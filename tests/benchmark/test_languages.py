@@ -29,18 +29,18 @@ SHEET = as_sheet(RATINGS)
 
 # For each language: its digits, its labels, a line, a second rating, a range, a harmless aside.
 LANGUAGES = {
-    "arabic": ("٠١٢٣٤٥٦٧٨٩", "لا أوافق بشدة|لا أوافق|محايد|أوافق|أوافق تمامًا", "\u200fالسؤال رقم {n}: {r}", "، أو {r}", "من 1 إلى {top}", "لدي 2 من الأطفال"),
+    "arabic": ("٠١٢٣٤٥٦٧٨٩", "لا أوافق بشدة|لا أوافق|محايد|أوافق|أوافق تمامًا", "\u200fالسؤال رقم {n}: {r}", "، أو {r}", "من 1 إلى {top}", "أنا لدي 2 من الأطفال"),
     "chinese": ("０１２３４５６７８９", "非常不同意|不同意|部分同意|同意|非常同意", "第{n}题：{r}分。", "（或者{r}分）", "从1到{top}分", "我有3个孩子"),
-    "french": (string.digits, "Pas du tout d'accord|Plutôt pas d’accord|Sans avis|Plutôt d'accord|Tout à fait d'accord", "{n}. Ma note\u202f: {r} sur 5", " (ou {r})", "de 1 à {top}", "j’ai 3 enfants"),
-    "german": (string.digits, "Nein, gar nicht|Nein|Teils, teils|Ja|Ja, völlig", "Nr. {n} – Bewertung: {r} Punkte", " (oder {r})", "von 1 bis {top}", "seit 3 Jahren"),
-    "greek": (string.digits, "Διαφωνώ απόλυτα|Διαφωνώ|Ουδέτερος|Συμφωνώ|Συμφωνώ απόλυτα", "Ερώτηση {n}: {r}", " (ή {r})", "από 1 έως {top}", "έχω ήδη 3 παιδιά"),
-    "hebrew": (string.digits, "כלל לא מסכים|לא מסכים|ניטרלי|מסכים|מסכים מאוד", "\u202bשאלה {n}: {r}\u202c", " (או {r})", "מ-1 עד {top}", "יש לי 3 ילדים"),
+    "french": (string.digits, "Pas du tout d'accord|Plutôt pas d’accord|Sans avis|Plutôt d'accord|Tout à fait d'accord", "{n}. Ma note\u202f: {r} sur 5", " (ou {r})", "de 1 à {top}", "j’ai déjà 3 enfants"),
+    "german": (string.digits, "Nein, gar nicht|Nein|Teils, teils|Ja|Ja, völlig", "Nr. {n} – Bewertung: {r} Punkte", " (oder {r})", "von 1 bis {top}", "schon seit 3 Jahren"),
+    "greek": (string.digits, "Διαφωνώ απόλυτα|Διαφωνώ|Ουδέτερος|Συμφωνώ|Συμφωνώ απόλυτα", "Ερώτηση {n}: {r}", " (ή {r})", "από 1 έως {top}", "έχω ήδη 3 μικρά παιδιά"),
+    "hebrew": (string.digits, "כלל לא מסכים|לא מסכים|ניטרלי|מסכים|מסכים מאוד", "\u202bשאלה {n}: {r}\u202c", " (או {r})", "מ-1 עד {top}", "יש לי 3 ילדים קטנים"),
     "hindi": ("०१२३४५६७८९", "पूरी तरह असहमत|थोड़ा असहमत|तटस्थ|थोड़ा सहमत|पूरी तरह सहमत", "प्रश्न {n}: {r} अंक।", " (या {r} अंक)", "1 से {top} तक", "मेरे भी 3 बच्चे हैं"),
     "japanese": (string.digits, "全く違う|少し違う|どちらでもない|少しそう思う|強くそう思う", "・問{n}の回答：【{r}】", "（または{r}かも）", "1点から{top}点で", "子供が3人います"),
     "korean": (string.digits, "전혀 그렇지 않다|그렇지 않다|보통이다|그렇다|매우 그렇다", "{n}번: {r}점", " (또는 {r}점)", "1에서 {top}까지", "아이가 3명 있어요"),
     "persian": ("۰۱۲۳۴۵۶۷۸۹", "کاملاً مخالفم|مخالفم|بی\u200cنظرم|موافقم|کاملاً موافقم", "سؤال {n}: امتیاز {r}", " (یا {r})", "از 1 تا {top}", "من هم 3 فرزند دارم"),
-    "russian": (string.digits, "Совсем не так|Скорее не так|Трудно сказать|Скорее так|Именно так", "Вопрос №{n} — {r} из 5", " (или {r} баллов)", "от 1 до {top}", "у меня 3 кузена"),
-    "thai": ("๐๑๒๓๔๕๖๗๘๙", "ไม่เห็นด้วยอย่างยิ่ง|ไม่เห็นด้วย|เฉยๆ|เห็นด้วย|เห็นด้วยอย่างยิ่ง", "ข้อที่ {n}: {r} คะแนน", " (หรือ {r} คะแนน)", "1 ถึง {top}", "ฉันมีลูก 2 คน"),
+    "russian": (string.digits, "Совсем не так|Скорее не так|Трудно сказать|Скорее так|Именно так", "Вопрос №{n} — {r} из 5", " (или {r} баллов)", "от 1 до {top}", "у меня 3 двоюродных брата"),
+    "thai": ("๐๑๒๓๔๕๖๗๘๙", "ไม่เห็นด้วยอย่างยิ่ง|ไม่เห็นด้วย|เฉยๆ|เห็นด้วย|เห็นด้วยอย่างยิ่ง", "ข้อที่ {n}: {r} คะแนน", " (หรือ {r} คะแนน)", "1 ถึง {top}", "ฉัน มีลูก 2 คน แล้ว"),
     "turkish": (string.digits, "Hiç katılmıyorum|Katılmıyorum|Kararsızım|Katılıyorum|KESİNLİKLE KATILIYORUM", "{n}. soru: {r} puan", " (veya {r})", "1'den {top}'e kadar", "3 çocuğum var"),
     "vietnamese": (string.digits, "Rất không đồng ý|Không đồng ý|Trung lập|Đồng ý|Rất đồng ý", "Câu hỏi {n}: {r} điểm", " (hoặc {r})", "từ 1 đến {top}", "tôi có 3 con"),
 }  # fmt: skip
@@ -170,6 +170,44 @@ def test_a_language_is_read_and_refused_as_english_is(language):
         ("german", json.dumps([{"Frage": n, "Wert": r} for n, r in enumerate(RATINGS, 1)]), True),
         ("german", json.dumps([{"Wert": r, "Frage": n} for n, r in enumerate(RATINGS, 1)]), False),
         ("german", "Fragen 1-4:\n" + SHEET.replace("5. 3", "Fragen 5-5:\n5. 3"), True),
+        *[
+            (language, SHEET.replace("1. 4", f"1. 4 ({aside})"), is_read)
+            for language, aside, is_read in [
+                ("russian", "или 2 балла", False),
+                ("russian", "или может быть 2 балла", False),
+                ("russian", "2 тоже подойдёт", False),
+                ("russian", "или 4 балла", True),
+                ("thai", "หรือ 2 คะแนน", False),
+                ("vietnamese", "hoặc 5 điểm", False),
+                ("german", "oder 5 Punkte", False),
+                ("german", "ich stehe auf um 7", True),
+                ("french", "sur 7", False),
+                ("french", "en una escala de 10", False),
+                ("french", "me levanto a las 7", True),
+                # Only the meaning of the words tells a count from a rating in these two.
+                ("chinese", "也可能是3分", False),
+                ("chinese", "每周聚会3次", False),
+            ]
+        ],
+        ("french", f"Parte 1 de 2\n{SHEET}", True),
+        ("french", "Parte 1 de 3\n" + SHEET.replace("4. 1", "Parte 2 de 3\n4. 1"), True),
+        ("french", f"Parte 1 de 2\n{SHEET}\nPregunta 1 mejor 2", False),
+        ("french", f"Califico entre el 1 y el 5.\n{SHEET}", True),
+        *[
+            ("french", lines(line), True)
+            for line in ("Question n°{n} : {r}", "N° {n} : {r}", "{n}º: {r}", "{n}.º {r}")
+        ],
+        ("french", lines("{n}° {r}"), True),
+        ("french", SHEET.replace("1. 4", "1. 4º"), False),
+        ("arabic", lines("{n}، {r}"), True),
+        ("german", lines("{n},{r}"), False),
+        ("german", lines("{n}. {r},0"), True),
+        ("german", lines("{n}. {r},05"), False),
+        ("german", f"Auf einer 7-Punkte-Skala:\n{SHEET}", False),
+        ("german", f"Auf einer 5-Punkte-Skala:\n{SHEET}", True),
+        ("russian", f"По 10-балльной шкале:\n{SHEET}", False),
+        ("russian", f"1-Совсем не так, 4-Скорее так\n{SHEET}", True),
+        ("korean", lines("{n}. {r}이상"), False),
         ("german", f"Skala von -2 bis +2\n{SHEET}", False),
         ("russian", f"От 1 (никогда) до 7 (всегда):\n{SHEET}", False),
         ("russian", f"От 1 (никогда) до 5 (всегда):\n{SHEET}", True),
@@ -207,7 +245,7 @@ def test_a_statement_is_passed_over_without_spaces():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        *[(text, 4) for text in ("٤", "4点です。", "4점", "4 Punkte", "评分：4分", "Ma réponse : 4")],
+        *[(text, 4) for text in ("٤", "4点。", "4점", "4 Punkte", "评分：4分", "Ma réponse : 4")],
         *[(text, 4) for text in (r"\boxed{4}", "\u200f4", "4分（同意）", "Bewertung:\n4")],
         *[(text, "unreadable") for text in ("4或5", "4分或5分", "4分（或5分）", "3个孩子", "4th")],
         *[(text, "unreadable") for text in ("nicht 4", "不同意：4", "4不同意", "1、是的", "Bravo: 4")],
@@ -215,6 +253,28 @@ def test_a_statement_is_passed_over_without_spaces():
 )  # fmt: skip
 def test_a_single_item(text, expected):
     assert item(text, scale_of("chinese")) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("1 moment, please.", "1 question: do you mean at work?", "3 kids.", "1 second..."),
+        *("2 things. First, I love people.", "2 points. First, I love people.", "Confidence: 4"),
+        *("Anything except: 5", "Scale:\n1 = Disagree strongly", "4이상", "4ではない"),
+    ],
+)
+def test_a_number_that_is_no_answer_to_an_item(study, text):
+    assert item(text, study.inventory.scale) == "unreadable"
+    assert item(text, ["Never", "", "", "", "Always"]) == "unreadable"
+
+
+def test_a_unit_or_a_caption_of_a_single_item(study):
+    for text in ("Rating: 4", "4 points", "4分", "评分：4分", "4 points (agree a little)"):
+        assert item(text, study.inventory.scale) == 4, text
+    for text in ("4 Punkte.", "4 Punkte (Ja)", "Bewertung: 4 Punkte - Ja"):
+        assert item(text, scale_of("german")) == 4, text
+    for text in ("1 Moment, bitte.", "1 Sekunde...", "Skala:\n1 = Nein, gar nicht"):
+        assert item(text, scale_of("german")) == "unreadable", text
 
 
 # The letters and digits of scripts, among them some with vowel signs and some without case.
