@@ -1,7 +1,7 @@
 """The errors that users are meant to see. Each message says what to do next."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 
 _MOST_CHOICES = 30
@@ -27,13 +27,18 @@ def warn(message: str) -> None:
     warnings.warn(message, BfiAdaptWarning, stacklevel=2)
 
 
+def some_of(names: Sequence[str], most: int) -> str:
+    """Up to `most` of the names, and a count of the rest, as in "a, b and 3 more"."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the near miss, or else all the choices."""
     choices = list(choices)
     if near := get_close_matches(word, choices, n=1, cutoff=0.75):
         return f"did you mean {near[0]}?"
-    more = f" and {len(choices) - _MOST_CHOICES:,} more" if choices[_MOST_CHOICES:] else ""
-    return f"expected one of {', '.join(choices[:_MOST_CHOICES])}{more}"
+    return f"expected one of {some_of(choices, _MOST_CHOICES)}"
 
 
 def one_of(name: str, names: Collection[str], kind: str) -> str:

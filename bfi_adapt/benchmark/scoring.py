@@ -23,7 +23,7 @@ from bfi_adapt.benchmark.run import AnyRun, Run, load_run
 from bfi_adapt.benchmark.stored_run import RunFolder
 from bfi_adapt.benchmark.study_changes import refuse_other_size, study_for_rescoring
 from bfi_adapt.deviations import describe_deviations
-from bfi_adapt.errors import InputError, warn
+from bfi_adapt.errors import InputError, some_of, warn
 from bfi_adapt.runs.options import flag_of
 from bfi_adapt.study.fields import at_home
 from bfi_adapt.study.priors import load_priors, priors_of, with_priors
@@ -225,7 +225,6 @@ def _protocol_differences(first: RunManifest, second: RunManifest) -> list[str]:
             limits = " and ".join(str(each.max_tokens or "not set") for each in (first, second))
             differences.append(f"{part.name} is {limits}" if part == TOKEN_LIMITS else part.name)
     reworded = [p.name for p, text in one.own_parts().items() if other_parts.get(p, text) != text]
-    differences += reworded[:_NAMES_SHOWN]
-    if hidden := reworded[_NAMES_SHOWN:]:
-        differences.append(f"{len(hidden)} more personas or events")
+    if reworded:
+        differences.append(some_of(reworded, _NAMES_SHOWN))
     return differences

@@ -4,8 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from bfi_adapt.errors import InputError
+from bfi_adapt.errors import InputError, some_of
 from bfi_adapt.study.inventory import Inventory, Item
+from bfi_adapt.study.plain_text import plain
 from bfi_adapt.study.study import Study, default_study
 
 _NAMES_SHOWN = 4
@@ -77,7 +78,7 @@ def _keyed_by(own: Inventory, study: Study, run: Path) -> Inventory:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.casefold().split()).rstrip(".")
+    return plain(text).rstrip(". ")
 
 
 def _decision_texts(study: Study) -> dict[str, list[str]]:
@@ -100,7 +101,9 @@ def scoring_changes(old: Study, new: Study) -> list[str]:
         "the scoring key of {}": key,
         "the type of {}": types,
     }
-    changes = [words.format(_listed(names)) for words, names in differences.items() if names]
+    changes = [
+        words.format(some_of(names, _NAMES_SHOWN)) for words, names in differences.items() if names
+    ]
     if old.threshold != new.threshold:
         changes.append(f"the threshold from {old.threshold:g} to {new.threshold:g}")
     if _decision_key(old) and _decision_key(new) not in (None, _decision_key(old)):
@@ -119,8 +122,3 @@ def _decision_key(study: Study) -> list[tuple[str, str]] | None:
         return None
     forms = sorted(study.validation.decisions.forms.items())
     return [(choice.trait, choice.high) for _, choices in forms for choice in choices]
-
-
-def _listed(names: list[str]) -> str:
-    n_hidden = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {n_hidden:,} more" if n_hidden > 0 else "")

@@ -7,12 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from sys import intern
 from typing import TYPE_CHECKING, TextIO
 
-from bfi_adapt.errors import InputError, suggest
+from bfi_adapt.errors import InputError, some_of, suggest
 from bfi_adapt.inputs.tables import (
     BLANKS,
     Table,
@@ -36,6 +37,7 @@ from bfi_adapt.ratings.sheet import (
 )
 from bfi_adapt.study.courses import MOST_STEPS
 from bfi_adapt.study.inventory import Inventory
+from bfi_adapt.study.plain_text import LETTER, plain
 from bfi_adapt.study.validation import FORMS, N_CHOICES, OPTIONS
 
 if TYPE_CHECKING:
@@ -136,7 +138,7 @@ def import_ratings(path: Path, layout: Layout) -> dict[SheetKey, Sheet]:
 def import_frame(frame: "pd.DataFrame", source: Path, layout: Layout) -> dict[SheetKey, Sheet]:
     """The sheets of a DataFrame, by the rules of a file. Messages call it `source`."""
     check_sheet_count(len(frame), layout.inventory, source)
-    table = table_of_frame(frame, source, _is_header, layout.expected_header)
+    table = table_of_frame(frame, source, is_ratings_header, layout.expected_header)
     return _imported_sheets(table, layout)
 
 
@@ -157,10 +159,10 @@ def added_to_ratings(path: Path, layout: Layout) -> AddedColumns:
 
 
 def _open_ratings(path: Path, layout: Layout, most_bytes: int) -> AbstractContextManager[Table]:
-    return open_table(path, _is_header, layout.expected_header, most_bytes)
+    return open_table(path, is_ratings_header, layout.expected_header, most_bytes)
 
 
-def _is_header(names: list[str]) -> bool:
+def is_ratings_header(names: list[str]) -> bool:
     n_items = sum(1 for name in names if _ITEM_COLUMN.fullmatch(name))
     return n_items > 2  # a title may mention "q1, q2"
 
@@ -196,8 +198,8 @@ def _naming(columns: list[str]) -> str:
     if len(columns) == 1:
         return f"the column {columns[0]} is"
     if len(columns) > _NAMES_SHOWN:
-        columns = [*columns[: _NAMES_SHOWN - 2], "...", columns[-1]]
-    return f"the columns {', '.join(columns[:-1])} and {columns[-1]} are".replace("... and", "...")
+        return f"the columns {some_of(columns, _NAMES_SHOWN)} are"
+    return f"the columns {', '.join(columns[:-1])} and {columns[-1]} are"
 
 
 def _read_rows(table: Table, layout: Layout) -> Iterator[tuple[Sheet, list[str]]]:
@@ -291,9 +293,10 @@ def _labels(scale: Sequence[str]) -> dict[tuple[str, ...], int]:
     return {words: rating for words, rating in spellings if words and counts[words] == 1}
 
 
+@lru_cache(maxsize=256)  # a file repeats a few labels
 def _words(text: str) -> tuple[str, ...]:
     """In any order, so that "Strongly agree" is "Agree strongly"."""
-    return tuple(sorted(re.findall(r"\w+", text.casefold())))
+    return tuple(sorted(re.findall(rf"{LETTER}+|\d+", plain(text))))
 
 
 def _unless_blank(cells: dict[str, str], column: str) -> str:

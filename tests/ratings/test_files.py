@@ -92,7 +92,7 @@ def test_the_grid_scores_the_same_in_each_spreadsheet_form(form, grid_score):
 
 def test_a_longer_inventory_is_not_scored_with_our_key():
     said = refused(f"score {DATA}/surveys/sixty_items.csv")
-    assert "the columns q45, q46, q47, q48, ... q60 are beyond the 44 items" in said
+    assert "the columns q45, q46, q47, q48, q49, q50 and 10 more are beyond the 44 items" in said
 
 
 def test_a_skipped_item_makes_a_sheet_incomplete_and_blames_no_event():
