@@ -7,12 +7,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.files import bundled
+from bfi_adapt.inputs.stray_quotes import NearbyRows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,9 +28,19 @@ _SEPARATORS = ",;\t|"
 _LONGEST_ROW = 8_000_000
 _FIRST_PART = 1_000_000
 _MOST_TITLE_LINES = 100
+_NEARBY_ROWS = 100
+_NEARBY_CHARACTERS = 100_000
 _CELLS_AT_ONCE = 200_000
 
 Row = tuple[int, list[str]]
+
+
+class _TypedRow(NamedTuple):
+    """A row of a file, with the lines that it was read from."""
+
+    number: int
+    cells: list[str]
+    lines: list[str]
 
 
 def is_missing(text: str) -> bool:
@@ -92,7 +104,7 @@ def open_table(
                 raise InputError(f"{path}: expected a header with {expected}")
             start, separator = found
             rows = _split_rows(path, chain(first_lines[start:], lines), separator, start + 1)
-            yield _table_of(path, rows)
+            yield _table_of(path, _without_hidden_rows(path, rows, separator))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -107,6 +119,14 @@ def open_table_with(path: Path, required: Collection[str], most_bytes: int) -> I
     with open_table(path, set(required).issubset, expected, most_bytes) as table:
         table.refuse_doubled(required)
         yield table
+
+
+def has_header(text: str, is_header: Callable[[list[str]], bool]) -> bool:
+    """Whether the start of a file has a header that `open_table` would find."""
+    try:
+        return _find_header(Path(), list(StringIO(text, newline=None)), is_header) is not None
+    except InputError:  # it has, with a stray quote
+        return True
 
 
 def bundled_records(relative_path: str) -> list[dict[str, str]]:
@@ -198,7 +218,7 @@ def _find_header(
         widths = {}
         for separator in _SEPARATORS:
             with suppress(InputError):  # a title may hold any quotes
-                _, names = next(_split_rows(path, islice(lines, start, None), separator, 1))
+                names = next(_split_rows(path, islice(lines, start, None), separator, 1)).cells
                 if fits(names):
                     widths[separator] = len(names)
         if widths:
@@ -223,10 +243,12 @@ def _csv_engine() -> Any:
     return engine
 
 
-def _split_rows(path: Path, lines: Iterable[str], separator: str, number: int) -> Iterator[Row]:
-    """The cells of each row, counted from `number`. No row may vanish inside a quoted cell."""
+def _split_rows(
+    path: Path, lines: Iterable[str], separator: str, number: int
+) -> Iterator[_TypedRow]:
+    """The rows of a file, counted from `number`."""
     row_lines: list[str] = []
-    row_size = header_width = 0
+    row_size = 0
 
     def remembered_lines() -> Iterator[str]:
         nonlocal row_size
@@ -249,49 +271,58 @@ def _split_rows(path: Path, lines: Iterable[str], separator: str, number: int) -
         except StopIteration:
             return
         except engine.Error:
-            if len(row_lines) > 1:
+            cells = _cells_as_typed("".join(row_lines), separator)
+            if cells is None:
                 raise _stray_quote(path, number, "is not closed at the end of a cell") from None
-            cells = _cells_as_typed(row_lines[0], separator)
-        header_width = header_width or len(cells)
-        if len(row_lines) > 1 and _are_rows(row_lines, separator, min(len(cells), header_width)):
-            raise _stray_quote(
-                path, number, f"takes in {len(row_lines) - 1:,} more line(s) that look like rows"
-            )
-        yield number, cells
+        yield _TypedRow(number, cells, row_lines.copy())
         number += 1
         row_lines.clear()
         row_size = 0
 
 
-def _cells_as_typed(line: str, separator: str) -> list[str]:
-    """The cells of a line in which text follows a closing quote, as in `"Busy" is the word`.
+def _cells_as_typed(row: str, separator: str) -> list[str] | None:
+    """The cells of a row in which text follows a closing quote, as in `"Busy" is the word`.
 
-    Such a cell keeps its quotes, which the csv module would either refuse or drop.
+    Such a cell keeps its quotes, which the csv module would either refuse or drop. It is None
+    if such a cell has several lines, unless only spaces follow the quote.
     """
     end = f"[{separator}]"
     cell = rf' *"((?:[^"]|"")*+)" *{end}|([^{separator}]*){end}'
-    found = re.findall(cell, line.rstrip("\n") + separator)
+    found = re.findall(cell, row.rstrip("\n") + separator)
+    if any("\n" in plain for _, plain in found):
+        return None
     return [quoted.replace('""', '"') or plain for quoted, plain in found]
 
 
-def _are_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether the lines of one row are really rows of their own, joined by two stray quotes.
+def _without_hidden_rows(path: Path, rows: Iterator[_TypedRow], separator: str) -> Iterator[Row]:
+    """The header and the rows. Refuses a quoted cell whose lines are rows of their own."""
+    header = next(rows)
+    header_line = re.sub(r'"[^"]*"', "", "".join(header.lines))
+    is_spaced = f"{separator} " in header_line
+    previous: list[list[str]] = []
+    for batch in _batches(chain([header], rows)):
+        current = [row.cells for row in batch if row is not header]
+        nearby = NearbyRows(header.cells, previous + current, separator, is_spaced=is_spaced)
+        for number, cells, lines in batch:
+            if len(lines) > 1 and nearby.are_like(lines, cells):
+                raise InputError(
+                    f"{path}, row {number}: a quote opens a cell and takes in {len(lines) - 1:,}"
+                    " more line(s) that look like rows. If they are rows, delete that quote. If"
+                    " they belong to the cell, begin each of them with a space"
+                )
+            yield number, cells
+        previous = current
 
-    They are if most have the cells of a row, and one column looks alike in them, as ids do.
-    """
-    before_the_quote = lines[0].partition('"')[0]
-    # A comma with a space after it is part of a text, unless the file's cells are spaced that way.
-    pattern = f"[{separator}]" if f"{separator} " in before_the_quote else f"[{separator}](?! )"
-    first, *others = (re.split(pattern, line) for line in lines if line.strip())
-    enough = width - width // 4  # a wide row is known even if a few cells begin with a space
-    rows = [cells for cells in others if len(cells) >= enough]
-    if width == 1 or len(first) < enough or len(rows) <= len(others) / 2:
-        return False
-    for column in zip(first, *rows, strict=False):
-        word_counts = {len(cell.split()) for cell in column}
-        if len(word_counts) == 1 and not any('"' in cell for cell in column):
-            return True
-    return False
+
+def _batches(rows: Iterator[_TypedRow]) -> Iterator[list[_TypedRow]]:
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += sum(map(len, row.lines))
+        if len(batch) == _NEARBY_ROWS or size > _NEARBY_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _stray_quote(path: Path, number: int, problem: str) -> InputError:

@@ -68,6 +68,9 @@ def test_a_stray_quote_in_the_header_is_named():
         'id,note,more\nada,Calm.,"Shy\nbo,6 ft 2",\n',
         'note;id\n"Calm.;ada\nVery loud";bo\n',
         'id, note\nada, "Calm.\nbo, Loud.\ncy, Shy"\n',
+        'id,note\nada, "Calm.\nbo, Loud.\ncy, Shy"\n',
+        'id,note\nAnn Lee,"You are Ann.\nBo,You are Bo and calm.\nCy Young,You are 6 ft 2"\nDi,x\n',
+        'id,note\n张三,"你是教师。\n王小明,你是医生。"\n李四,你是学生。\n',
     ],
 )
 def test_rows_cannot_vanish_from_a_narrow_table(text):
@@ -82,10 +85,59 @@ def test_rows_cannot_vanish_from_a_narrow_table(text):
         "You are calm.\nYou earn 1,000 a week.",
         "You are\ncalm,\nand tidy.",
         "You are calm.\n\nYou like:\ntea,cake\nand walks.",
+        "You are Ann,\nkind,\ncalm,\nand tidy.",
+        "Traits:\nkind,calm,tidy",
+        "You like:\ntea,cake",
+        "你是安。\n性格温和,喜欢读书。",
+        "You are Ann.\nSalary:45,000",
+        "You write:\nRegards,\nAnn",
     ],
 )
 def test_a_text_of_several_lines_is_one_cell(note):
     assert read(f'id,note\nada,"{note}"\nbo,Loud.\n') == [("ada", note), ("bo", "Loud.")]
+
+
+@pytest.mark.parametrize(
+    ("separator", "name", "note"),
+    [
+        ("\t", "Ann", "You are Ann.\nAge:\t34\nJob:\tNurse"),
+        (",", "Ann", "I am Ann.\nHowever, I am shy."),
+        (",", "张三", "你是张三。\n性格温和,喜欢读书。"),
+        (",", "p1", "You are calm.\nParis,France"),
+    ],
+)
+def test_lines_unlike_the_other_ids_are_text(separator, name, note):
+    text = f'id{separator}note\n{name}{separator}"{note}"\n'
+    assert read(text) == [(name, note)]
+
+
+def test_lines_that_look_like_rows_are_kept_once_they_are_indented():
+    text = 'id,note\nAnn,"Your friends:\nBo,Your brother\nCy,Your boss"\nDi,Shy.\n'
+    with pytest.raises(InputError, match="begin each of them with a space"):
+        read(text)
+    indented = text.replace("\nBo", "\n Bo").replace("\nCy", "\n Cy")
+    assert read(indented)[0] == ("Ann", "Your friends:\n Bo,Your brother\n Cy,Your boss")
+
+
+@pytest.mark.parametrize("separator", [",", ", ", "\t"])
+@pytest.mark.parametrize("place", [0, 3, 13])
+def test_stray_quotes_in_any_column_of_ratings(separator, place):
+    lines = (CASES / "02-already-keyed/right.csv").read_text().splitlines()
+    rows, comments = [line.split(",") for line in lines], {0: "note", 3: '"oh, well', 9: 'Fine"'}
+    for number, row in enumerate(rows):
+        row.insert(place, comments.get(number, ""))
+    Path("ratings.csv").write_text("\n".join(map(separator.join, rows)))
+    assert "row 4: a quote opens a cell and takes in 6" in refused("score ratings.csv --study tipi")
+
+
+def test_stray_quotes_far_down_a_file():
+    rows = "".join(f"p{n},Calm.\n" for n in range(299))
+    with pytest.raises(InputError, match="row 301: a quote opens"):
+        read(f'id,note\n{rows}p299,"Shy.\np300,Loud"\n')
+
+
+def test_spaces_may_follow_a_cell_of_several_lines():
+    assert read('id,note\nada,"a, b\nc" \nbo,x\n') == [("ada", "a, b\nc"), ("bo", "x")]
 
 
 def test_what_the_csv_module_writes_is_read_back():
