@@ -14,8 +14,9 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from bfi_adapt.errors import InputError
+from bfi_adapt.errors import InputError, some_of
 from bfi_adapt.ratings.sheet import Sheet
+from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.inventory import Inventory
 
 _Floats = NDArray[np.float64]
@@ -59,18 +60,16 @@ def refuse_miskeyed(sheets: Sequence[Sheet], inventory: Inventory, source: Path)
         for sheet in sheets
         if sheet.ratings and (sheet.key.condition, sheet.key.repeat) == ("baseline", 1)
     }
-    turning_back = f"replace each rating x with {inventory.highest + 1} - x"
 
     keyed = {wave.name: found for wave in waves if (found := _keyed_items(wave, inventory, chance))}
     if keyed:
         seen = max(keyed.values(), key=lambda finding: len(finding.items))
         raise InputError(
-            f"{source}: the reversed items look keyed already. In {_some_of(list(keyed))}, the"
-            f" answers to {_columns(seen.items)} rise with the other items of their trait (r ="
-            f" {seen.correlation:+.2f}), where raw answers would fall. Give the raw ratings: in"
-            f" each wave and column that was reversed, {turning_back}. The study reverses"
-            f" {_columns(_reversed_items(inventory))}. If these are raw answers to another"
-            " inventory or order of items, name its study with --study"
+            f"{source}: the reversed items look keyed already. In {_naming(list(keyed))}, items"
+            f" of {_traits_of(seen.items, inventory)} rise with their opposites (r ="
+            f" {seen.correlation:+.2f}), where raw answers would fall. {_repair(inventory)}. If"
+            " these are raw answers to another inventory or order of items, name its study with"
+            " --study"
         )
 
     mirrored = {
@@ -81,15 +80,32 @@ def refuse_miskeyed(sheets: Sequence[Sheet], inventory: Inventory, source: Path)
     if mirrored:
         seen = max(mirrored.values(), key=lambda finding: len(finding.items))
         if len(seen.items) == inventory.size:
-            answers, cause, where = "the answers", "one wave's scale looks reversed", "every item"
+            cause, answers = "one wave's scale looks reversed", "the answers"
+            repair = (
+                "Check which of the two was turned, and in every item of that wave"
+                f" {_turning_back(inventory)}"
+            )
         else:
-            answers = f"the answers to {_columns(seen.items)}"
-            cause, where = "reversed items look keyed already in one wave", "the keyed items"
+            cause, repair = "some items look keyed already in one wave", _repair(inventory)
+            answers = f"answers on {_traits_of(seen.items, inventory)}"
         raise InputError(
-            f"{source}: {cause}. In {_some_of(list(mirrored))}, {answers} run against the same"
-            f" people's baseline (r = {seen.correlation:+.2f}). Check which of the two was turned,"
-            f" and in {where} of that wave {turning_back}"
+            f"{source}: {cause}. In {_naming(list(mirrored))}, {answers} run against the same"
+            f" people's baseline (r = {seen.correlation:+.2f}). {repair}"
         )
+
+
+def _repair(inventory: Inventory) -> str:
+    """Names no columns, because correlations cannot show which side of a trait was turned."""
+    return (
+        "Export the raw answers again, or undo your own recoding: in each wave and column that you"
+        f" reversed, {_turning_back(inventory)}. Go by the key that you used, which may not be the"
+        " study's: a key for Emotional Stability reverses the other N items than one for"
+        " Neuroticism"
+    )
+
+
+def _turning_back(inventory: Inventory) -> str:
+    return f"replace each rating x with {inventory.highest + 1} - x"
 
 
 def _waves(sheets: Iterable[Sheet]) -> Iterator[_Wave]:
@@ -148,7 +164,7 @@ def _keyed_items(wave: _Wave, inventory: Inventory, chance: float) -> _Finding |
 def _mirrored_items(
     wave: _Wave, baselines: dict[str, Sheet], inventory: Inventory, chance: float
 ) -> _Finding | None:
-    """All items, or some reversed ones, if they fall where the same people's baselines rise."""
+    """All items, reversed ones or a trait's, if they fall where the same baselines rise."""
     pairs = {
         (baselines[sheet.key.persona].ratings, sheet.ratings): sheet
         for sheet in wave.sheets
@@ -173,6 +189,13 @@ def _mirrored_items(
         candidates.append(everything)
     of_reversed = _PairedColumns(first[:, reversed_items], second[:, reversed_items], types)
     candidates += [reversed_items[chosen] for chosen in of_reversed.clear_sets(chance, [])]
+    traits = np.array([item.trait for item in inventory.items.values()])
+    for trait in TRAITS:
+        # A key for the trait's opposite turns its plain items, and a recoding may turn them all.
+        own = np.flatnonzero(traits == trait)
+        for items in (own, np.intersect1d(own, plain)):
+            if len(items) and test.is_clear(items, chance / (2 * len(TRAITS))):
+                candidates.append(items)
     for items in filter(is_mirrored, candidates):
         return _Finding(items, -test.correlations[items].mean())
     return None
@@ -258,10 +281,11 @@ def _standardized(table: _Floats) -> _Floats:
     return standardized
 
 
-def _columns(items: _Positions) -> str:
-    return ", ".join(f"q{position + 1}" for position in items)
+def _traits_of(items: _Positions, inventory: Inventory) -> str:
+    found = {inventory.items[position + 1].trait for position in items}
+    letters = ", ".join(trait for trait in TRAITS if trait in found)
+    return f"the trait{'s' if len(found) > 1 else ''} {letters}"
 
 
-def _some_of(waves: list[str]) -> str:
-    more = f" and {len(waves) - _NAMES_SHOWN:,} more" if len(waves) > _NAMES_SHOWN else ""
-    return f"the wave{'s' if len(waves) > 1 else ''} {', '.join(waves[:_NAMES_SHOWN])}{more}"
+def _naming(waves: list[str]) -> str:
+    return f"the wave{'s' if len(waves) > 1 else ''} {some_of(waves, _NAMES_SHOWN)}"

@@ -1,6 +1,7 @@
 """Imported ratings that are keyed already, or have one wave's scale reversed."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -54,8 +55,31 @@ def message_of(table):
 def test_keyed_answers_are_refused_with_the_repair(command):
     said = refused(f"{command} {KEYED}/ratings.csv --study tipi")
     assert "look keyed already" in said
-    assert "q2, q6, q8, q9, q10" in said
-    assert "8 - x" in said
+    assert "the traits E, A, C, N, O" in said
+    assert "Export the raw answers again, or undo your own recoding" in said
+    assert "Emotional Stability" in said
+    assert not re.search(r"q\d", said.partition("ratings.csv:")[2])
+
+
+def test_following_the_message_gives_the_raw_answers_score():
+    said = refused(f"score {KEYED}/ratings.csv --study tipi")
+    total = int(
+        re.search(r"column that you reversed, replace each rating x with (\d+) - x", said)[1]
+    )
+    table, published_key = pd.read_csv(KEYED / "ratings.csv"), ["q2", "q4", "q6", "q8", "q10"]
+    table[published_key] = total - table[published_key]
+    table.to_csv("repaired.csv", index=False)
+    score = bfi_adapt.score("repaired.csv", study="tipi")
+    assert score.bfi_adapt == pytest.approx(0.259, abs=0.0005)
+    assert score.pairs.set_index("trait").mean_change["N"] == pytest.approx(-0.72, abs=0.005)
+
+
+@pytest.mark.parametrize("sides", [[True], [False], [True, False]])
+def test_either_side_of_a_trait_or_both_are_found_in_one_wave(sides):
+    items = zip(COLUMNS, ITEMS, strict=True)
+    columns = [column for column, item in items if item.trait == "N" and item.reversed in sides]
+    table = people(40)
+    assert "the trait N " in message_of(turned(table, columns, table.condition == "main"))
 
 
 def test_a_flipped_wave_is_refused_with_the_repair():
@@ -71,11 +95,19 @@ def test_the_raw_answers_are_scored(case, expected):
     assert score["bfi_adapt"] == pytest.approx(expected, abs=0.0005)
 
 
-@pytest.mark.parametrize("columns", [REVERSED, REVERSED[::2], ["q6", "q21", "q31"], ["q9"]])
-def test_the_keyed_items_are_named(columns):
+@pytest.mark.parametrize(
+    ("columns", "traits"),
+    [
+        (REVERSED, "traits E, A, C, N, O"),
+        (["q2", "q8", "q12", "q18"], "traits A, C"),
+        (["q6", "q21", "q31"], "trait E"),
+        (["q9"], "trait N"),
+    ],
+)
+def test_the_traits_of_the_keyed_items_are_named(columns, traits):
     table = people(200)
     assert len(bfi_adapt.load(table).ratings) == 400
-    assert f"the answers to {', '.join(columns)} rise" in message_of(turned(table, columns))
+    assert f"items of the {traits} rise" in message_of(turned(table, columns))
 
 
 def test_a_small_sample_with_one_keyed_wave():
