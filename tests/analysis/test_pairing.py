@@ -55,16 +55,63 @@ def test_the_same_people_are_paired_although_they_gave_a_new_baseline(rng):
     assert (comparison.paired, comparison.n_units) == (True, 20)
 
 
-def test_factors_show_the_same_people_only_if_they_are_distinctive_and_agree(rng):
-    def is_paired(own, other):
-        first, second = (survey(rng, true_ratings(rng, 20), **each) for each in (own, other))
-        return bfi_adapt.compare(first, second).paired
+def without_telling_baselines(table):
+    """Everyone gives the first person's baseline, which neither shows nor rules out a match."""
+    table = table.reset_index(drop=True)
+    table.loc[table.condition == "baseline", ITEMS] = table.loc[0, ITEMS].to_numpy(int)
+    return table
 
-    alternating = {"gender": ["Female", "Male"] * 10}
-    varied = alternating | {"region": rng.choice(["North", "South", "East"], 20)}
-    assert is_paired(varied, varied)
-    assert not is_paired(alternating, alternating)
-    assert not is_paired(varied, varied | {"region": varied["region"][::-1]})
+
+def is_paired(rng, own, other, change=without_telling_baselines):
+    first, second = (change(survey(rng, true_ratings(rng, 30), **each)) for each in (own, other))
+    return bfi_adapt.compare(first, second).paired
+
+
+def test_irregular_factors_show_the_same_people_unless_the_baselines_rule_it_out(rng):
+    varied = {"gender": ["Female", "Male"] * 15, "region": rng.choice([*"NSE"], 30)}
+    assert is_paired(rng, varied, varied)
+    assert not is_paired(rng, varied, varied | {"region": varied["region"][::-1]})
+    assert not is_paired(rng, varied, varied, change=pd.DataFrame.copy)
+
+
+@pytest.mark.parametrize(
+    "regions",
+    [
+        np.repeat([*"NSE"], 10),
+        np.repeat([*"ABCDEFGHIJ"], [1, 2, 3, 4, 5] * 2),
+        [*"NSEWC"] * 6,
+        np.repeat([*"NSEW"] * 4, 2)[:30],
+    ],
+)
+def test_sorted_or_periodic_factors_show_nothing(rng, regions):
+    def with_dropouts(table):
+        return without_telling_baselines(table[~table.persona.isin([4, 9, 13, 20, 26])])
+
+    factors = {"gender": ["Female", "Male"] * 15, "region": regions}
+    assert not is_paired(rng, factors, factors)
+    assert not is_paired(rng, factors, factors, change=with_dropouts)
+
+
+def test_unrelated_samples_of_one_design_lose_nothing(rng):
+    def sample(n):
+        regions = np.resize(np.repeat([*"NSE"], 10), n)
+        return survey(rng, true_ratings(rng, n), gender=[*"FM"] * (n // 2), region=regions)
+
+    comparison = bfi_adapt.compare(sample(30), sample(300))
+    assert (comparison.paired, comparison.n_units) == (False, 330)
+
+
+def test_a_studys_numbered_personas_stay_paired_if_one_model_lacks_a_baseline(rng):
+    def model(numbers):
+        sheets = [
+            Sheet(SheetKey(str(n), "", "baseline"), "FM"[n % 2], "NSE"[n // 10], "", "ok", row, 1)
+            for n, row in zip(numbers, map(tuple, rng.integers(1, 6, (30, 44))), strict=False)
+        ]
+        return Respondents.of(sheets, INVENTORY)
+
+    first, second = model(range(30)), model(range(1, 30))
+    assert are_the_same(first, second, [str(n) for n in range(30)])
+    assert not are_the_same(first, second, ())
 
 
 def test_bare_ratings_of_the_studys_personas_are_paired_whatever_their_baselines(rng):
