@@ -1,7 +1,7 @@
 """Which files a report may replace.
 
 A report replaces only an earlier report. The one exception is a file that the user names as the
-output, if it is no input, no part of a study, and in no run's folder.
+output, if it is no input, no YAML file, no table of personas or ratings, and in no run's folder.
 """
 
 import os
@@ -12,11 +12,12 @@ from os import PathLike
 from pathlib import Path
 
 from bfi_adapt.errors import InputError
+from bfi_adapt.inputs.tables import has_header
+from bfi_adapt.ratings.files import is_ratings_header
 from bfi_adapt.report.formats import writing
 from bfi_adapt.report.leaderboard import TITLE
 from bfi_adapt.study.fields import at_home
-from bfi_adapt.study.study import DEFAULT_STUDY, find_study
-from bfi_adapt.study.study_files import study_files
+from bfi_adapt.study.study import find_study
 
 # What a run of any kind keeps in its folder, or may add to it later.
 RUN_ENTRIES = (
@@ -32,6 +33,15 @@ _BYTES_AT_EACH_END = 65_536
 _IN_A_REPORT = re.compile(
     rb'BFI-Adapt|bfi_adapt|JPAF|"kind": "jpaf-|^model,labels,|^event,trait,|,item,trait,raw,keyed'
 )
+# After any comments, YAML begins with a key in lower case, and no report does.
+_START_OF_YAML = re.compile(r"(?:\s|#.*|---)*+[\"']?[a-z_]+[\"']? *:\s")
+# A study's YAML may have any name or be written as JSON, and so are the paper's ratings.
+_KEY_OF_DATA = re.compile(
+    r"(?:^|[{,])[ \t]*[\"']?"
+    r"(?:inventory|scale|items|events|genders|system|decisions|courses|choosing|item_scores)"
+    r"[\"']? *:",
+    re.MULTILINE,
+)
 _IN_A_LEADERBOARD_PAGE = (f"<title>{TITLE}</title>".encode(), b"<p>Made by bfi-adapt, ")
 # A run's page in a site has this, with its own file's name.
 _IN_A_SITE_PAGE = '<meta name="bfi-adapt-site-page" content="{}">'
@@ -40,12 +50,12 @@ _OUR_RESOLUTION = b"pHYs" + (7874).to_bytes(4)
 
 
 def input_files(runs: Iterable[Path], priors: object = None, study: object = None) -> list[Path]:
-    """The absolute paths of the runs, priors and study files that a result is computed from."""
-    files = [*map(at_home, runs), *study_files(DEFAULT_STUDY)]
+    """The absolute paths of the runs, the priors and the study that a result is computed from."""
+    files = list(map(at_home, runs))
     if isinstance(priors, str | PathLike):
         files.append(at_home(os.fspath(priors)))
     if study and isinstance(study, str | PathLike):
-        files += study_files(find_study(Path(study)))
+        files.append(find_study(Path(study)))
     return [path.absolute() for path in files]
 
 
@@ -62,9 +72,10 @@ def check_output(output: Path | None, flag: str, inputs: Iterable[Path]) -> None
             return
         if any(_is_the_same_file(output, path) for path in _with_run_files(inputs)):
             raise InputError(f"{flag}: {output} is one of the inputs; choose another file")
-        studies = (place.with_name(DEFAULT_STUDY.name) for place in places)
-        if any(_is_the_same_file(output, part) for each in studies for part in study_files(each)):
-            raise InputError(f"{flag}: {output} belongs to a study; choose another file")
+        if kind := _kind_of_data(output, places):
+            raise InputError(
+                f"{flag}: {output} is {kind}, which a report never replaces; choose another file"
+            )
 
 
 def check_generated(paths: Iterable[Path], flag: str) -> None:
@@ -111,6 +122,25 @@ def _is_our_figure(path: Path) -> bool:
 
 def _is_an_unsigned_figure(pdf: bytes) -> bool:
     return b"/Creator (Matplotlib" in pdf and b"/CreationDate" not in pdf
+
+
+def _kind_of_data(path: Path, places: Iterable[Path]) -> str | None:
+    """What a file is, if a study or ratings could be read from it. `places` are its names."""
+    content = _ends_of(path)
+    # Only names in ASCII are looked for, and this leaves them whole in any encoding.
+    text = content.decode("ascii", errors="ignore").replace("\0", "")
+    if has_header(text, is_ratings_header):
+        return "a table of ratings"
+    if has_header(text, {"persona", "description"}.issubset):
+        return "a table of personas"
+    is_yaml = bool(_START_OF_YAML.match(text))
+    if not content.strip() or (_IN_A_REPORT.search(content) and not is_yaml):
+        return None
+    if any(place.suffix.lower() in (".yaml", ".yml") for place in places):
+        return "a YAML file"
+    if (is_yaml or text.lstrip().startswith("{")) and _KEY_OF_DATA.search(text):
+        return "a file of ratings or of a study"
+    return None
 
 
 def _belongs_to_a_run(path: Path) -> bool:

@@ -61,13 +61,49 @@ def test_the_priors_and_the_files_of_a_study_are_not_replaced(run):
     study.write_text(study.read_text().replace("people.csv", "../people.csv"))
     for path in ("people.csv", *Path("mine").iterdir()):
         for command in READERS:
-            assert "one of the inputs" in refused(f"{command} --study mine --output {path}")
-    assert "belongs to a study" in refused("score run --output mine/events.yaml")
+            assert "choose another" in refused(f"{command} --study mine --output {path}")
+        assert "never replaces" in refused(f"score run --output {path}")
     Path("priors.json").write_text('{"events": {"marriage": {"priors": {"E": "up"}}}}')
     for command in READERS[:3]:
         assert "one of the inputs" in refused(
             f"{command} --priors priors.json --output priors.json"
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("german.yaml", b"# For BFI-Adapt\nname: BFI-Adapt in German\n"),
+        ("broken.YML", b"- [a\n"),
+        ("people.txt", "Title\nPersona;Description\nzoé;Likes BFI-Adapt\n".encode("latin-1")),
+        ("people.tsv", "persona\tdescription\nann\tCalm\n".encode("utf-16")),
+        ("survey.csv", b'persona,"a\nnote",condition,q1,q2,q3\r\nann,,baseline,1,2,3\r\n'),
+        ("full_results.json", b'{"results": [{"baseline": {"item_scores": {"1": 4}}}]}'),
+        ("priors.json", b'{\n  "events": {"marriage": {"priors": {"E": "up"}}}}'),
+    ],
+)
+def test_data_that_the_command_does_not_read_is_not_replaced(run, name, content):
+    Path(name).write_bytes(content)
+    assert "never replaces" in refused(f"export run --output {name}")
+
+
+def test_a_studys_files_are_known_under_any_name(run, own_study):
+    parts = [*own_study.glob("*.yaml")]
+    assert len(parts) > 5
+    for part in parts:
+        shutil.copy(part, "part.txt")
+        assert "never replaces" in refused("score run --output part.txt"), part
+
+
+def test_an_empty_file_a_note_or_a_report_is_replaced(run):
+    Path("report.yaml").touch()
+    for form in ("json", "table", "markdown", "csv", "html", "latex", "json"):
+        cli(f"score run --format {form} --output report.yaml")
+    for note in ("todo: buy tea", "Read the persona, description and q1", '{"old": 1}'):
+        Path("note.csv").write_text(note)
+        for _ in range(2):
+            cli("export run --output note.csv")
+        assert Path("note.csv").read_text().startswith("persona,gender")
 
 
 def test_save_knows_its_inputs_from_any_directory(run, monkeypatch):
