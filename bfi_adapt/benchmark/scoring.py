@@ -225,6 +225,6 @@ def _protocol_differences(first: RunManifest, second: RunManifest) -> list[str]:
             limits = " and ".join(str(each.max_tokens or "not set") for each in (first, second))
             differences.append(f"{part.name} is {limits}" if part == TOKEN_LIMITS else part.name)
     reworded = [p.name for p, text in one.own_parts().items() if other_parts.get(p, text) != text]
-    if reworded:
-        differences.append(some_of(reworded, _NAMES_SHOWN))
-    return differences
+    if len(reworded) > _NAMES_SHOWN:
+        reworded = [some_of(reworded, _NAMES_SHOWN)]
+    return differences + reworded
