@@ -211,7 +211,7 @@ def _run_of_frame(frame: "pd.DataFrame", given_study: Study | None) -> Run:
 def _refuse_miskeyed(sheets: list[Sheet], study: Study, source: Path) -> None:
     from bfi_adapt.ratings.miskeyed import refuse_miskeyed  # running a model does without numpy
 
-    refuse_miskeyed(sheets, study.inventory, source)
+    refuse_miskeyed(sheets, study, source)
 
 
 def _in_order(sheets: dict[SheetKey, Sheet]) -> list[Sheet]:

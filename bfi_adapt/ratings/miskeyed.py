@@ -1,7 +1,8 @@
 """Refuses imported ratings that are clearly not raw: already keyed, or with a reversed scale.
 
-Both checks look at one wave at a time, and ask whether pairs of columns correlate across people in
-a direction that raw answers rule out. Noise and small samples cannot pass their test of chance.
+Two checks look at one wave at a time, and ask whether pairs of columns correlate across people in
+a direction that raw answers rule out. Noise and small samples cannot pass their test of chance. A
+third compares the personas' types with their baselines.
 """
 
 import math
@@ -9,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from bfi_adapt.errors import InputError, some_of
 from bfi_adapt.ratings.sheet import Sheet
 from bfi_adapt.study.fields import TRAITS
 from bfi_adapt.study.inventory import Inventory
+from bfi_adapt.study.study import Study
 
 _Floats = NDArray[np.float64]
 _Positions = NDArray[np.intp]
@@ -30,6 +32,8 @@ _LEAST_CORRELATION_OF_ONE_ITEM = 0.3
 # The square root of how many people must carry the evidence, so that a few outliers cannot.
 _LEAST_SUPPORT = 2.2
 _LEAST_SHARE_CLOSER = 0.75
+# In points of the BFI, between a trait's high and low types. Capable models show 2 to 4.
+_CLEAR_GAP = 1.5
 _FEWEST_PEOPLE = 6
 _MOST_PEOPLE = 2_000  # more would cost memory and add nothing
 _NAMES_SHOWN = 3
@@ -51,9 +55,9 @@ class _Finding:
     correlation: float
 
 
-def refuse_miskeyed(sheets: Sequence[Sheet], inventory: Inventory, source: Path) -> None:
+def refuse_miskeyed(sheets: Sequence[Sheet], study: Study, source: Path) -> None:
     """Raises an `InputError` that says what was seen, if the ratings are clearly not raw."""
-    waves = list(_waves(sheets))
+    inventory, waves = study.inventory, list(_waves(sheets))
     chance = _CHANCE / max(len(waves), 1)
     baselines = {
         sheet.key.persona: sheet
@@ -92,6 +96,33 @@ def refuse_miskeyed(sheets: Sequence[Sheet], inventory: Inventory, source: Path)
             f"{source}: {cause}. In {_naming(list(mirrored))}, {answers} run against the same"
             f" people's baseline (r = {seen.correlation:+.2f}). {repair}"
         )
+
+    if turned := _traits_against_their_types(baselines.values(), study):
+        raise InputError(
+            f"{source}: every item of {' and '.join(turned)} looks turned. At baseline, the high"
+            " types score far below the low ones there, and far above them on the other traits."
+            f" {_repair(inventory)}. If a model really answered so, score its run's folder or"
+            " leave out the column type"
+        )
+
+
+def _traits_against_their_types(baselines: Iterable[Sheet], study: Study) -> list[str]:
+    """The traits whose types are clearly in the wrong order, if the rest are clearly right."""
+    scores: dict[tuple[str, str | None], list[float]] = defaultdict(list)
+    for sheet in baselines:
+        kind = study.factors.types.get(sheet.type)
+        if kind and kind.trait and sheet.ratings:
+            score = study.inventory.trait_scores(sheet.ratings)[TRAITS.index(kind.trait)]
+            scores[kind.trait, kind.level].append(score)
+    turned: list[str] = []
+    for trait in TRAITS:
+        high, low = scores[trait, "high"], scores[trait, "low"]
+        gap = fmean(high) - fmean(low) if high and low else 0
+        if abs(gap) < _CLEAR_GAP * study.inventory.bfi_point:
+            return []
+        if gap < 0:
+            turned.append(trait)
+    return turned if len(turned) < len(TRAITS) / 2 else []
 
 
 def _repair(inventory: Inventory) -> str:

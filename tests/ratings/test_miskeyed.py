@@ -197,6 +197,15 @@ def test_a_models_own_run_is_not_refused_even_if_it_ignores_reversal():
     assert len(bfi_adapt.load(run.ratings.iloc[10:]).ratings) == 90
 
 
+def test_the_types_show_a_trait_that_is_turned_in_every_wave():
+    table = bfi_adapt.run("sim/people", pilot=True, events="marriage").ratings
+    columns = [column for column, item in zip(COLUMNS, ITEMS, strict=True) if item.trait == "N"]
+    table.to_csv("raw.csv", index=False)
+    assert len(bfi_adapt.load("raw.csv").ratings) == len(table)
+    assert "every item of N looks turned" in message_of(turned(table, columns))
+    assert len(bfi_adapt.load(turned(table, columns).drop(columns="type")).ratings) == len(table)
+
+
 def test_a_runs_table_that_a_user_has_keyed_is_refused():
     run = bfi_adapt.run("sim/people", events="marriage", shard="1/2", out="run")
     assert "look keyed already" in message_of(turned(run.ratings, REVERSED))
