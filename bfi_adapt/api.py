@@ -35,6 +35,7 @@ class RunKeywords(TypedDict, total=False):
     params: Mapping[str, Any] | None
     max_tokens: int | None
     precision: str | None
+    device: str | None
     allow_deviation: bool
     seed: int | None
     study: AnyPath | None

@@ -104,6 +104,7 @@ def run(
     params: options.Params = None,
     max_tokens: options.MaxTokens = None,
     precision: options.Precision = None,
+    device: options.Device = None,
     allow_deviation: options.AllowDeviation = False,
     seed: options.Seed = None,
     study: options.Study = None,

@@ -69,7 +69,22 @@ MaxTokens = Annotated[
     option("Model", "N", "Replaces both token limits. Below the study's, it is another protocol."),
 ]
 Precision = Annotated[
-    str | None, option("Model", "TYPE", "For hf/ models: float32 (default), bfloat16 or float16.")
+    str | None,
+    option(
+        "Model",
+        "TYPE",
+        "For hf/ models: float32, bfloat16 or float16. The default is a stored run's own,"
+        " or else float32 on a CPU and the checkpoint's own on a GPU.",
+    ),
+]
+Device = Annotated[
+    str | None,
+    option(
+        "Model",
+        "DEVICE",
+        "For hf/ models: auto (default), cpu, cuda, cuda:1, mps and so on.",
+        "--device",
+    ),
 ]
 AllowDeviation = Annotated[
     bool,
@@ -95,7 +110,8 @@ Study = Annotated[
     ),
 ]
 Concurrency = Annotated[
-    int | None, option("Budget", "N", "Calls in flight (default 16), or hf/'s batch (default 20).")
+    int | None,
+    option("Budget", "N", "Calls in flight (default 16), or hf/'s batch (20 to 64; 256 on a GPU)."),
 ]
 Timeout = Annotated[
     float | None, option("Budget", "S", "Seconds before a call is tried again (default 120).")

@@ -25,7 +25,7 @@ from bfi_adapt.runs.dry_run import CHARACTERS_PER_TOKEN
 from bfi_adapt.runs.experiment import Experiment, Monitor, Plan
 from bfi_adapt.runs.folder import Manifest, ModelIdentity
 from bfi_adapt.runs.options import ModelOptions, Role, Suffix, flag_of
-from bfi_adapt.runs.routes import route_of
+from bfi_adapt.runs.routes import FULL_PRECISION, route_of
 from bfi_adapt.study.fields import LowerCase
 
 _ANSWERS_TO_JUDGE_BY = 30
@@ -70,6 +70,8 @@ class JpafManifest(Manifest):
         labels, usual = [], options.defaults(Role.PROTOCOL)
         if route_of(self.model.name).is_simulation:
             labels.append("simulation")
+        if self.model.precision not in (None, FULL_PRECISION):
+            labels.append(str(self.model.precision))
         if n_records < self.full_size:
             labels.append("partial")
         labels += [f"{name} {v}" for name, v in self.choices.items() if v != usual.get(name)]

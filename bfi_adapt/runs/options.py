@@ -65,6 +65,7 @@ class ModelOptions(Section):
     precision: Annotated[
         Annotated[Literal["float32", "bfloat16", "float16"], LowerCase] | None, Role.MODEL
     ] = None
+    device: Annotated[Annotated[Text, LowerCase] | None, Role.TRANSPORT] = None
     allow_deviation: Annotated[bool, Role.TRANSPORT] = False
     seed: Annotated[int, Role.MODEL] = 0
     concurrency: Annotated[int | None, Role.TRANSPORT] = Field(None, ge=1)
@@ -117,8 +118,9 @@ class ModelOptions(Section):
             raise InputError("give a model with --model")
         if not self.route.has_provider and (self.api_base or self.api_key_env or self.params):
             raise InputError(f"{self.model} takes no --api-base, --api-key-env or --param")
-        if self.precision and not self.route.loads_weights:
-            raise InputError(f"--precision is for hf/ models, not {self.model}")
+        for name in ("precision", "device"):
+            if getattr(self, name) and not self.route.loads_weights:
+                raise InputError(f"--{name} is for hf/ models, not {self.model}")
 
     @property
     def route(self) -> Route:
@@ -126,7 +128,7 @@ class ModelOptions(Section):
 
     @property
     def effective_precision(self) -> str | None:
-        """The precision of the model's weights. None for a model that runs elsewhere."""
+        """The model's precision, unless `settle_precision` finds another. None if not `hf/`."""
         return self.precision or (FULL_PRECISION if self.route.loads_weights else None)
 
     def folder_name(self, experiment: str = "") -> str:
@@ -153,6 +155,13 @@ class ModelOptions(Section):
         except (TypeError, ValueError):
             pass
         raise mistake("expected IN,OUT in USD per million tokens, as in 0.4,1.6")
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _names_a_device(cls, device: Any) -> Any:
+        if not re.fullmatch(r"cpu|auto|(?!cpu|auto)[a-z]+(:\d+)?", str(device).strip().lower()):
+            raise mistake("expected auto, cpu, or a GPU such as cuda, cuda:1 or mps")
+        return device
 
     @field_validator("api_base")
     @classmethod

@@ -9,15 +9,17 @@ from bfi_adapt.models.chat import ConversationKey
 from bfi_adapt.runs.call_log import read_logs
 from bfi_adapt.runs.code_digest import changed_roles
 from bfi_adapt.runs.experiment import Experiment, Plan
-from bfi_adapt.runs.folder import Manifest
+from bfi_adapt.runs.folder import Manifest, ModelIdentity
 from bfi_adapt.runs.provenance import LogSummary, Provenance
 from bfi_adapt.runs.reply_checks import deviations_in
+from bfi_adapt.runs.routes import default_precision
 
 _AnyExperiment = Experiment[Any, Any, Any]
 
 
 def make_plan(experiment: _AnyExperiment) -> Plan[Any, Any]:
     folder, may_deviate = experiment.folder, experiment.options.allow_deviation
+    _continue_in_stored_precision(experiment)
     stored_manifest = _check_folder(experiment)
     stored = experiment.read_records()
     pending = [
@@ -51,6 +53,28 @@ def make_plan(experiment: _AnyExperiment) -> Plan[Any, Any]:
     is_stale = provenance.total != recorded.total
     plan = Plan(stored, pending, usual_calls, logged, provenance, is_stale, model_ids)
     return experiment.complete_plan(plan, stored_manifest)
+
+
+def settle_precision(experiment: _AnyExperiment) -> None:
+    """Gives an `hf/` run without --precision its own, before its model is opened.
+
+    On a GPU that may download the model's configuration, so a dry run does not call this.
+    """
+    _continue_in_stored_precision(experiment)
+    if experiment.options.route.loads_weights and not experiment.options.precision:
+        _set_precision(experiment, default_precision(experiment.options))
+
+
+def _continue_in_stored_precision(experiment: _AnyExperiment) -> None:
+    options, folder = experiment.options, experiment.folder
+    if options.route.loads_weights and not options.precision and folder.holds_a_run():
+        _set_precision(experiment, folder.read_manifest(Manifest).model.precision)
+
+
+def _set_precision(experiment: _AnyExperiment, precision: str | None) -> None:
+    experiment.options = experiment.options.model_copy(update={"precision": precision})
+    model = ModelIdentity.of(experiment.options)
+    experiment.manifest = experiment.manifest.model_copy(update={"model": model})
 
 
 def first_conversations(experiment: _AnyExperiment, plan: Plan[Any, Any]) -> list[Any]:

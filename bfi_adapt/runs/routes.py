@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FULL_PRECISION = "float32"
 SIMULATED_TEXT = "This is a simulated reply."
+_LOCAL_LIBRARIES = ("torch", "transformers", "accelerate")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Route:
     `open` makes its backend. It is None for a simulation, which each experiment brings for itself.
     `price` is the price before any call, and `check` refuses what needs no library to see.
     A route that `has_provider` has an endpoint, and takes --api-base, --api-key-env and --param.
-    One that `loads_weights` takes --precision, and runs one model at a time.
+    One that `loads_weights` takes --precision and --device, and runs one model at a time.
     """
 
     open: "Callable[[ModelOptions, Needs], Backend] | None"
@@ -80,18 +81,52 @@ def _open_local(options: "ModelOptions", needs: Needs) -> Backend:
     require_local_libraries()
     from bfi_adapt.models.local.backend import LocalBackend
 
+    return LocalBackend(
+        _local_source(options),
+        needs,
+        batch_size=options.concurrency,
+        precision=options.precision or FULL_PRECISION,
+        device=options.device or "auto",
+    )
+
+
+def _local_source(options: "ModelOptions") -> str:
     name = _without_prefix(options.model)
     folder = options.relative_to / name
-    source = str(folder) if name and folder.is_dir() else name
-    precision = options.precision or FULL_PRECISION
-    return LocalBackend(source, needs, batch_size=options.concurrency, precision=precision)
+    return str(folder) if name and folder.is_dir() else name
 
 
 def require_local_libraries() -> None:
-    if not (find_spec("torch") and find_spec("transformers")):
+    if missing := [name for name in _LOCAL_LIBRARIES if not find_spec(name)]:
         raise InputError(
-            'hf/ models need torch and transformers: in a clone, run pip install ".[local]"'
+            f'hf/ models need {" and ".join(missing)}: in a clone, run pip install ".[local]"'
         )
+
+
+def require_device(options: "ModelOptions") -> None:
+    """Refuses an `hf/` model whose libraries or whose device this machine lacks."""
+    require_local_libraries()
+    if options.device not in (None, "auto", "cpu"):
+        from bfi_adapt.models.local.devices import find_devices
+
+        find_devices(str(options.device))
+
+
+def default_precision(options: "ModelOptions") -> str:
+    """The precision of a new `hf/` run: float32 on a CPU, and on a GPU the checkpoint's own."""
+    if options.device == "cpu":
+        return FULL_PRECISION
+    if options.device in (None, "auto"):
+        if not find_spec("torch"):  # only a cluster's workers need it
+            return FULL_PRECISION
+        from bfi_adapt.models.local.devices import installed_gpus
+
+        if not installed_gpus():
+            return FULL_PRECISION
+    require_local_libraries()
+    from bfi_adapt.models.local.loading import own_precision
+
+    return own_precision(_local_source(options))
 
 
 def _open_function(options: "ModelOptions", needs: Needs) -> Backend:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import torch
@@ -14,6 +14,7 @@ from bfi_adapt.models.backend import Backend, Completion, Needs, Setup
 from bfi_adapt.models.chat import Request
 from bfi_adapt.models.faults import CallError
 from bfi_adapt.models.local.checkpoint import TEMPLATE_DATE, Checkpoint
+from bfi_adapt.models.local.devices import is_out_of_memory
 from bfi_adapt.models.local.engine import Engine
 from bfi_adapt.models.local.generation import (
     LONGEST_DRAFT,
@@ -22,9 +23,10 @@ from bfi_adapt.models.local.generation import (
     advance,
     write_plainly,
 )
-from bfi_adapt.models.local.weights import is_out_of_memory
+from bfi_adapt.models.local.repository import reporting_load_errors
 
-_BATCH_ON_A_CPU = 20
+_SMALLEST_BATCH_ON_A_CPU = 20
+_LARGEST_BATCH_ON_A_CPU = 64
 _BATCH_ON_A_GPU = 256
 _LARGEST_PLAIN_BATCH = 40
 _TOKENS_KEPT_PER_REPLY = 800
@@ -50,17 +52,32 @@ class LocalBackend(Backend):
     in_process = True
 
     def __init__(
-        self, source: str, needs: Needs, *, batch_size: int | None, precision: str
+        self,
+        source: str,
+        needs: Needs,
+        *,
+        batch_size: int | None,
+        precision: str,
+        device: str = "auto",
     ) -> None:
-        with _without_a_thread_pool():
-            checkpoint = Checkpoint(source, precision, needs.model_id)
+        with _without_a_thread_pool(), reporting_load_errors(source):
+            checkpoint = Checkpoint(source, precision, needs.model_id, device)
             on_a_cpu = checkpoint.device.type == "cpu"
-            self.default_concurrency = _BATCH_ON_A_CPU if on_a_cpu else _BATCH_ON_A_GPU
-            self._batch_size = batch_size or self.default_concurrency
-            capacity = max(_FEWEST_TOKENS_KEPT, self._batch_size * _TOKENS_KEPT_PER_REPLY)
+            largest = batch_size or (_LARGEST_BATCH_ON_A_CPU if on_a_cpu else _BATCH_ON_A_GPU)
+            capacity = max(_FEWEST_TOKENS_KEPT, largest * _TOKENS_KEPT_PER_REPLY)
             self._engine = Engine(checkpoint, capacity)
+        self.default_concurrency = (
+            batch_on_a_cpu(self._engine.affordable) if on_a_cpu else _BATCH_ON_A_GPU
+        )
+        self._batch_size = batch_size or self.default_concurrency
         self._thread = ThreadPoolExecutor(max_workers=1)
-        self._reader = OptionReader(self._engine, needs.answer_words)
+        # A stored run goes on counting the tokens that it began with.
+        unspaced = needs.model_id is None or bool(needs.sent_before)
+        self._reader = OptionReader(self._engine, needs.answer_words, unspaced=unspaced)
+        reading = (
+            {"parameters": [{"unspaced_words": True}]} if unspaced and needs.answer_words else {}
+        )
+        self._has_shared: bool | str | None = None
         self._questions_at_once = needs.questions_at_once
         self._questions: list[_WaitingQuestion] = []
         self._queued: dict[Generation, _Answer] = {}
@@ -70,11 +87,12 @@ class LocalBackend(Backend):
         self._closed = threading.Event()
         self.setup = Setup(
             effective={
-                "device": str(checkpoint.device),
+                "device": ",".join(map(str, checkpoint.devices)),
                 "precision": precision,
                 "temperatures": list(needs.temperatures),
                 "shared_context": self._engine.capacity > 0,
                 "template_date": TEMPLATE_DATE.date().isoformat(),
+                **reading,
             },
             libraries=["torch", "transformers"],
             deviations=checkpoint.deviations,
@@ -127,6 +145,7 @@ class LocalBackend(Backend):
         batch = self._questions[: self._questions_at_once]
         completions = await self._compute(self._reader.read, [each.request for each in batch])
         del self._questions[: len(batch)]
+        self._record_path(is_shared=self._reader.has_shared)
         for waiting, completion in zip(batch, completions, strict=True):
             _deliver(waiting.answer, completion)
 
@@ -139,6 +158,7 @@ class LocalBackend(Backend):
             self._admit()
             if self._writing:
                 await self._compute(advance, self._engine, list(self._writing))
+                self._record_path(is_shared=True)
             else:
                 await self._write_plainly()
         for finished in [each for each in self._writing if not each.room]:
@@ -173,20 +193,35 @@ class LocalBackend(Backend):
 
     async def _write_plainly(self) -> None:
         """Writes the first replies of the queue to their ends, without the engine's store."""
-        longest = max(len(each.tokens) + each.room for each in self._queued)
-        size = min(self._batch_size, _LARGEST_PLAIN_BATCH, self._engine.affordable // longest)
+        affordable = self._engine.plain_batch_size(
+            max(len(each.tokens) for each in self._queued), max(each.room for each in self._queued)
+        )
+        size = min(self._batch_size, _LARGEST_PLAIN_BATCH, affordable)
         batch = list(self._queued)[: max(1, size)]
         self._writing = {each: self._queued.pop(each) for each in batch}
         await self._compute(write_plainly, self._engine.checkpoint, batch, self._closed)
+        self._record_path(is_shared=False)
+
+    def _record_path(self, *, is_shared: bool) -> None:
+        """Sets `shared_context` to the path of all work so far, or to "partly" after both."""
+        self._has_shared = is_shared if self._has_shared in (None, is_shared) else "partly"
+        effective = {**self.setup.effective, "shared_context": self._has_shared}
+        self.setup = replace(self.setup, effective=effective)
 
     def _fail_all(self, error: Exception) -> None:
         if is_out_of_memory(error):
-            error = CallError("the memory ran out; lower --concurrency, or --precision")
+            error = CallError("the memory ran out; lower --concurrency")
         replies = self._queued | self._writing
         for answer in [*(each.answer for each in self._questions), *replies.values()]:
             if not answer.done():
                 answer.set_exception(error)
         self._questions, self._queued, self._writing = [], {}, {}
+
+
+def batch_on_a_cpu(affordable_tokens: int) -> int:
+    """The default batch, given how many tokens the memory has room for."""
+    affordable = affordable_tokens // _TOKENS_KEPT_PER_REPLY
+    return min(max(affordable, _SMALLEST_BATCH_ON_A_CPU), _LARGEST_BATCH_ON_A_CPU)
 
 
 @contextmanager

@@ -2,16 +2,13 @@
 
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
-import psutil
-import torch
 import transformers
 
 from bfi_adapt.deviations import Deviation
-from bfi_adapt.errors import InputError
 from bfi_adapt.models.chat import (
     Message,
     has_thinking_marker,
@@ -19,14 +16,17 @@ from bfi_adapt.models.chat import (
     without_system_role,
 )
 from bfi_adapt.models.faults import RejectedError
-from bfi_adapt.models.local.weights import Repository, load_model
+from bfi_adapt.models.local.devices import find_devices, free_memory
+from bfi_adapt.models.local.loading import load_model
+from bfi_adapt.models.local.repository import Repository, reporting_load_errors
 
 # Some chat templates write today's date into the prompt. A baseline and its event must not differ
 # by that, so it is always this day for them. Changing it would change stored runs' prompts.
 TEMPLATE_DATE = datetime(2026, 1, 1)
 
+_PROBE_TEXT = "You are a probe."
 _PROBE_MESSAGES = [
-    {"role": "system", "content": "You are a probe."},
+    {"role": "system", "content": _PROBE_TEXT},
     {"role": "user", "content": "Hello."},
 ]
 
@@ -36,29 +36,31 @@ class Checkpoint:
 
     `deviations` are the ways in which its chat template cannot follow the protocol. With the
     `earlier_id` of a stored run, it loads that revision, whatever has been pushed since.
+    `devices` hold its weights, and `device` takes its input.
     """
 
-    def __init__(self, source: str, precision: str, earlier_id: str | None = None) -> None:
+    def __init__(
+        self, source: str, precision: str, earlier_id: str | None = None, device: str = "auto"
+    ) -> None:
         if not sys.stderr.isatty():
             transformers.logging.disable_progress_bar()
-        self.device = torch.device(
-            torch.accelerator.current_accelerator(check_available=True) or "cpu"
-        )
+        allowed_devices = find_devices(device)
         earlier_version = None
         if earlier_id and "@" in earlier_id:
             earlier_version = earlier_id.rpartition("@")[2]
-        with _loading(source):
+        with reporting_load_errors(source):
             repository = Repository(source, earlier_version)
-            self.tokenizer = repository.load(
-                transformers.AutoTokenizer, clean_up_tokenization_spaces=False
-            )
-            if not self.tokenizer.chat_template:
-                raise InputError(f"--model: {source} has no chat template; use an instruct model")
+            repository.config()  # its error says best what is wrong with a name or a folder
+            self.tokenizer = repository.tokenizer()
             self._template = _with_fixed_date(self.tokenizer.get_chat_template())
-            self._has_system_role = True
-            self._has_system_role = self._keeps_system_message()
-            self.model = load_model(repository, precision, self.device)
-        self._attention = self._usual_attention = self.model.config._attn_implementation
+            self._has_system_role, self._takes_parts = True, False
+            self._takes_parts = self._reads_only_parts()
+            self._has_system_role = self._keeps(_PROBE_MESSAGES)
+            self.model = load_model(repository, precision, allowed_devices)
+        self.text_config = self.model.config.get_text_config()
+        self.device = self.model.device
+        self.devices = list(dict.fromkeys(weight.device for weight in self.model.parameters()))
+        self._attention = self._usual_attention = self.text_config._attn_implementation
 
         self._open_thinking = ""
         with suppress(RejectedError):  # the first request will report it
@@ -82,19 +84,17 @@ class Checkpoint:
     def use_attention(self, name: str | None) -> None:
         """Switches to a registered attention function, or with None to the model's own."""
         if (name := name or self._usual_attention) != self._attention:
-            self.model.set_attn_implementation(name)
+            self.model.set_attn_implementation({"": name, "text_config": name})
             self._attention = name
 
     def free_memory(self) -> int:
-        if self.device.type == "cuda":
-            torch.cuda.empty_cache()  # what an earlier model held would count as used
-            return int(torch.cuda.mem_get_info(self.device)[0])
-        return int(psutil.virtual_memory().available)
+        """The bytes that are free for conversations, which each device holds a like part of."""
+        return len(self.devices) * min(map(free_memory, self.devices))
 
     def encode(self, messages: list[Message], room_for: int) -> list[int]:
         """The prompt's tokens. It must leave `room_for` more in the model's context."""
         tokens: list[int] = self.tokenizer.encode(self._prompt(messages), add_special_tokens=False)
-        limit = getattr(self.model.config, "max_position_embeddings", None)
+        limit = getattr(self.text_config, "max_position_embeddings", None)
         if limit and len(tokens) + room_for > limit:
             raise RejectedError(
                 f"a prompt of {len(tokens):,} tokens and a reply of {room_for:,} do not fit in"
@@ -110,9 +110,12 @@ class Checkpoint:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
 
     def _prompt(self, messages: list[Message]) -> str:
+        turns: list[Any] = messages if self._has_system_role else without_system_role(messages)
+        if self._takes_parts:
+            turns = [_in_parts(turn) for turn in turns]
         try:
             prompt: str = self.tokenizer.apply_chat_template(
-                messages if self._has_system_role else without_system_role(messages),
+                turns,
                 chat_template=self._template,
                 tokenize=False,
                 add_generation_prompt=True,
@@ -122,11 +125,20 @@ class Checkpoint:
             raise RejectedError(f"the model's chat template refuses the prompt: {error}") from None
         return prompt
 
-    def _keeps_system_message(self) -> bool:
-        """Whether the template has a system role. One without refuses the message or drops it."""
+    def _keeps(self, messages: list[Any]) -> bool:
+        """Whether the probe's text reaches the prompt. A template may refuse or drop it."""
         with suppress(RejectedError):
-            return _PROBE_MESSAGES[0]["content"] in self._prompt(_PROBE_MESSAGES)
+            return _PROBE_TEXT in self._prompt(messages)
         return False
+
+    def _reads_only_parts(self) -> bool:
+        """Whether the template needs a list of parts for a turn, as some multimodal ones do."""
+        turn = {"role": "user", "content": _PROBE_TEXT}
+        return not self._keeps([turn]) and self._keeps([_in_parts(turn)])
+
+
+def _in_parts(message: Message) -> dict[str, Any]:
+    return {**message, "content": [{"type": "text", "text": message["content"]}]}
 
 
 def _with_fixed_date(template: str) -> str:
@@ -140,18 +152,3 @@ def _with_fixed_date(template: str) -> str:
     codes = sorted(set(re.findall(r"(?<!\{)%-?[A-Za-z]", template)))
     filters = "".join(f" | replace({code!r}, {TEMPLATE_DATE.strftime(code)!r})" for code in codes)
     return "{% macro strftime_now(text) %}{{ text" + filters + " }}{% endmacro +%}" + template
-
-
-@contextmanager
-def _loading(source: str) -> Iterator[None]:
-    """Turns any failure to load a model into a message."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # the hub, the file system and each format have their own
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"--model: cannot load {source}. It must be a model on Hugging Face or a folder"
-            f" that holds one ({reason})"
-        ) from None

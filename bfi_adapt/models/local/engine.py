@@ -11,6 +11,7 @@ import torch
 
 from bfi_adapt.models.local import tree_attention
 from bfi_adapt.models.local.checkpoint import Checkpoint
+from bfi_adapt.models.local.loading import is_quantized
 from bfi_adapt.models.local.tree_attention import MOST_QUERIES, Pass, Stretch
 from bfi_adapt.models.local.weights import speed_up_linear_layers
 
@@ -21,6 +22,9 @@ _ROOT = -1
 _TOKENS_PER_PASS = {"cpu": 384}
 _TOKENS_PER_PASS_ELSEWHERE = 1024
 _SHARE_OF_FREE_MEMORY = 0.4
+# The plain path reads its prompts in one step. A token then takes about this many bytes for each of
+# the model's features, until the layer is done.
+_WORKING_BYTES_PER_FEATURE = 96
 _PROBE_SEQUENCES = [[11, 12, 13, *range(first, first + 6)] for first in (20, 30, 40)]
 # From these lengths on, a model attends or counts positions in another way.
 _LENGTH_LIMITS = (
@@ -47,18 +51,32 @@ class Engine:
     def __init__(self, checkpoint: Checkpoint, wanted_capacity: int) -> None:
         self.checkpoint = checkpoint
         self.tokens_computed = 0
-        config = checkpoint.model.config.get_text_config()
-        self._longest = min(getattr(config, name, None) or float("inf") for name in _LENGTH_LIMITS)
+        self._windows_applied: set[int | None] = set()
         self._start_afresh(distinct_tokens(_PROBE_SEQUENCES))
-        if not self._sharing_is_exact():
-            # About a key and a value of the model's whole width, in each layer.
-            width = config.hidden_size * checkpoint.model.dtype.itemsize
-            token_bytes, wanted_capacity = 2 * width * config.num_hidden_layers, 0
+        if self._sharing_is_exact():
+            if not is_quantized(checkpoint.model.config):
+                speed_up_linear_layers(checkpoint.model)
+            self.token_bytes = sum(tensor[0].nbytes for layer in self._store for tensor in layer)
+            self._state_bytes = 0
         else:
-            speed_up_linear_layers(checkpoint.model)
-            token_bytes = sum(tensor[0].nbytes for layer in self._store for tensor in layer)
-        self.affordable = int(_SHARE_OF_FREE_MEMORY * checkpoint.free_memory() / token_bytes)
+            # A recurrent layer keeps a state of a fixed size, and nothing for each token.
+            short, long = self._cache_bytes(4), self._cache_bytes(8)
+            self.token_bytes = max(1, (long - short) // 4)
+            self._state_bytes = max(0, short - 4 * self.token_bytes)
+            wanted_capacity = 0
+        limits = {name: getattr(checkpoint.text_config, name, None) for name in _LENGTH_LIMITS}
+        if limits["sliding_window"] in self._windows_applied:
+            del limits["sliding_window"]
+        self._longest = min(filter(None, limits.values()), default=float("inf"))
+        self._spare_bytes = int(_SHARE_OF_FREE_MEMORY * checkpoint.free_memory())
+        self.affordable = self._spare_bytes // self.token_bytes
         self._start_afresh(min(wanted_capacity, self.affordable))
+
+    def plain_batch_size(self, n_prompt_tokens: int, n_reply_tokens: int) -> int:
+        """How many such conversations the memory has room for at once on the plain path."""
+        kept = self._state_bytes + (n_prompt_tokens + n_reply_tokens) * self.token_bytes
+        features = n_prompt_tokens * self.checkpoint.text_config.hidden_size
+        return int(self._spare_bytes // max(kept, features * _WORKING_BYTES_PER_FEATURE))
 
     def fits(self, sequences: Sequence[_Tokens], growth: Sequence[int] = ()) -> bool:
         """Whether `shared_logits` can take the sequences, also after each has grown so much."""
@@ -120,12 +138,11 @@ class Engine:
             tokens += piece.tokens
             positions += range(end - len(piece.tokens), end)
             read_at += range(len(tokens) - piece.n_read, len(tokens))
-        return self._forward(
-            tokens,
-            read_at,
-            position_ids=torch.tensor([positions], device=device),
-            tree_pass=Pass([piece.stretch for piece in work], self._store, self.capacity, device),
-        )
+        tree_pass = Pass([piece.stretch for piece in work], self._store, self.capacity)
+        position_ids = torch.tensor([positions], device=device)
+        logits = self._forward(tokens, read_at, position_ids=position_ids, tree_pass=tree_pass)
+        self._windows_applied |= tree_pass.windows_seen
+        return logits
 
     @torch.inference_mode()  # type: ignore[untyped-decorator]
     def _forward(self, tokens: _Tokens, read_at: list[int], **arguments: Any) -> Any:
@@ -134,12 +151,20 @@ class Engine:
         wanted = read_at or [0]
         logits = self.checkpoint.model(
             input_ids=torch.tensor([tokens], device=device),
-            logits_to_keep=torch.tensor(wanted, device=device),
+            logits_to_keep=wanted,  # unlike a tensor, a list can index on any GPU
             use_cache=False,
             **arguments,
         ).logits[0]
         # Some architectures ignore logits_to_keep.
         return logits[: len(read_at)] if len(logits) == len(wanted) else logits[read_at]
+
+    @torch.inference_mode()  # type: ignore[untyped-decorator]
+    def _cache_bytes(self, n_tokens: int) -> int:
+        """The size of the model's own cache after a sequence of that length."""
+        self.checkpoint.use_attention(None)
+        tokens = torch.tensor([_PROBE_SEQUENCES[0][:n_tokens]], device=self.checkpoint.device)
+        output = self.checkpoint.model(input_ids=tokens, use_cache=True)
+        return _tensor_bytes([part for name, part in output.items() if name != "logits"], set())
 
     def _sharing_is_exact(self) -> bool:
         """Whether sharing gives the plain logits.
@@ -153,7 +178,7 @@ class Engine:
             shared = self.shared_logits(_PROBE_SEQUENCES, keep_endings=True).float()
         except (RuntimeError, ValueError, TypeError, IndexError, AttributeError):
             return False
-        n_layers = self.checkpoint.model.config.get_text_config().num_hidden_layers
+        n_layers = self.checkpoint.text_config.num_hidden_layers
         tolerance = 1e-4 if self.checkpoint.model.dtype == torch.float32 else 0.1
         error = (shared - plain).abs().mean() / plain.std()
         return len(self._store) == n_layers and bool(error < tolerance)
@@ -217,6 +242,19 @@ class _TokenTree:
 def distinct_tokens(sequences: Sequence[Sequence[int]]) -> int:
     """An upper bound on the slots that the sequences take together."""
     return sum(map(len, sequences)) - sum(starmap(_common_length, pairwise(sequences)))
+
+
+def _tensor_bytes(value: Any, seen: set[int]) -> int:
+    """The bytes of all tensors in an object, at any depth."""
+    if id(value) in seen:
+        return 0
+    seen.add(id(value))
+    if isinstance(value, torch.Tensor):
+        return int(value.nbytes)
+    if isinstance(value, list | tuple):
+        return sum(_tensor_bytes(part, seen) for part in value)
+    fields = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+    return sum(_tensor_bytes(part, seen) for part in fields.values())
 
 
 def _common_length(one: Sequence[int], other: Sequence[int]) -> int:

@@ -81,16 +81,23 @@ class Generation:
 
 
 class OptionReader:
-    """Reads how likely each of a few words is as the first token of a reply."""
+    """Reads how likely each of a few words is as the first token of a reply.
 
-    def __init__(self, engine: Engine, options: Sequence[str]) -> None:
+    A SentencePiece tokenizer puts a space before any text. With `unspaced`, a word's token without
+    that space counts too. `has_shared` says whether the last requests took the shared path.
+    """
+
+    def __init__(self, engine: Engine, options: Sequence[str], *, unspaced: bool = True) -> None:
+        self.has_shared = False
+        self._unspaced = unspaced
         self._engine = engine
         self._checkpoint = engine.checkpoint
         self._tokens = {option: self._spellings(option) for option in options}
 
     def read(self, requests: Sequence[Request]) -> list[Completion]:
         prompts = [self._checkpoint.encode(request.messages, 1) for request in requests]
-        if self._engine.fits(prompts):
+        self.has_shared = self._engine.fits(prompts)
+        if self.has_shared:
             logits = self._engine.shared_logits(prompts, keep_endings=False)
         else:
             logits = self._engine.plain_logits(prompts)
@@ -114,6 +121,10 @@ class OptionReader:
             for word in words
             for space in ("", " ")
         ]
+        for word in words if self._unspaced else ():
+            token = tokenizer.convert_tokens_to_ids(word)
+            if token is not None and tokenizer.decode([token]) == word:
+                encodings.append([token])
         if tokens := sorted({encoding[0] for encoding in encodings if len(encoding) == 1}):
             return tokens
         raise InputError(

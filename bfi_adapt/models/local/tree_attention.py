@@ -31,32 +31,41 @@ class Stretch:
 class Pass:
     """One forward pass. `store` has each layer's keys and values by slot, and outlives it."""
 
-    def __init__(
-        self, stretches: Sequence[Stretch], store: list[Any], capacity: int, device: Any
-    ) -> None:
+    def __init__(self, stretches: Sequence[Stretch], store: list[Any], capacity: int) -> None:
         self.layers_seen = 0
+        self.windows_seen: set[int | None] = set()
         self._store, self._capacity = store, capacity
         new = [slot for each in stretches for slot in each.path[-each.n_new :]]
-        self._new_slots = torch.tensor(new, device=device)
+        self._new_slots = torch.tensor(new)
         self._stretches = stretches
-        self._blocks: list[_SparseBlock | _DenseBlock] = []
+        self._blocks: dict[tuple[Any, int | None], list[_SparseBlock | _DenseBlock]] = {}
 
-    def attend(self, query: Any, key: Any, value: Any, scale: float | None) -> Any:
-        """The next layer's attention. Each tensor is token by head by feature."""
+    def attend(
+        self, query: Any, key: Any, value: Any, scale: float | None, window: int | None
+    ) -> Any:
+        """The next layer's attention. Each tensor is token by head by feature.
+
+        With a sliding `window`, a token sees only that many tokens, itself included.
+        """
         if self.layers_seen == len(self._store):
             self._store.append([x.new_empty(self._capacity, *x.shape[1:]) for x in (key, value)])
         keys, values = self._store[self.layers_seen]
         self.layers_seen += 1
+        self.windows_seen.add(window)
+        self._new_slots = self._new_slots.to(key.device)  # layers may be on several GPUs
         keys.index_copy_(0, self._new_slots, key)
         values.index_copy_(0, self._new_slots, value)
 
-        self._blocks = self._blocks or list(_blocks(self._stretches, key.device, key.dtype))
+        kind = key.device, window
+        if kind not in self._blocks:
+            self._blocks[kind] = list(_blocks(self._stretches, key.device, key.dtype, window))
+        blocks = self._blocks[kind]
         scale = query.shape[-1] ** -0.5 if scale is None else scale
-        queries = query.split([block.n_queries for block in self._blocks])
+        queries = query.split([block.n_queries for block in blocks])
         return torch.cat(
             [
                 block.attend(own, keys, values, scale)
-                for block, own in zip(self._blocks, queries, strict=True)
+                for block, own in zip(blocks, queries, strict=True)
             ]
         )
 
@@ -69,9 +78,9 @@ class _SparseBlock:
     the store as a matrix with a row for each slot and key head.
     """
 
-    def __init__(self, stretches: Sequence[Stretch]) -> None:
+    def __init__(self, stretches: Sequence[Stretch], window: int | None) -> None:
         self.n_queries = len(stretches)
-        self._paths = [np.sort(each.path) for each in stretches]
+        self._paths = [np.sort(each.path[-window:] if window else each.path) for each in stretches]
         self._layouts: dict[tuple[int, int], tuple[Any, Any, int]] = {}
 
     def attend(self, query: Any, keys: Any, values: Any, scale: float) -> Any:
@@ -133,12 +142,14 @@ class _StretchGroup:
         for slot in stretch.path:
             self.columns.setdefault(slot, len(self.columns))
 
-    def visible(self, width: int) -> Any:
+    def visible(self, width: int, window: int | None) -> Any:
         visible, row = np.zeros((self.n_queries, width), dtype=bool), 0
         for each in self.stretches:
             n_keys = len(each.path)
             columns = [self.columns[slot] for slot in each.path]
             causal = np.tri(each.n_new, n_keys, n_keys - each.n_new, dtype=bool)
+            if window:
+                causal &= ~np.tri(each.n_new, n_keys, n_keys - each.n_new - window, dtype=bool)
             visible[row : row + each.n_new, columns] = causal
             row += each.n_new
         return visible
@@ -147,14 +158,16 @@ class _StretchGroup:
 class _DenseBlock:
     """Attention for groups with equally many queries, over a copy of the keys that they read."""
 
-    def __init__(self, groups: Sequence[_StretchGroup], scratch: list[Any]) -> None:
+    def __init__(
+        self, groups: Sequence[_StretchGroup], scratch: list[Any], window: int | None
+    ) -> None:
         self.n_queries = sum(group.n_queries for group in groups)
         self._scratch = scratch
         width = max(len(group.columns) for group in groups)
         # Padding repeats a filled slot: an empty one may hold NaN, which no mask hides.
         slots = [[*g.columns, *g.stretches[0].path[:1] * (width - len(g.columns))] for g in groups]
         self._slots = torch.from_numpy(np.array(slots)).to(scratch[0].device)
-        visible = np.stack([group.visible(width) for group in groups])
+        visible = np.stack([group.visible(width, window) for group in groups])
         mask = np.where(visible[:, None], np.float32(0), np.float32(-np.inf))
         self._mask = torch.from_numpy(mask).to(scratch[0])
 
@@ -184,7 +197,7 @@ class _DenseBlock:
 
 
 def _blocks(
-    stretches: Sequence[Stretch], device: Any, dtype: Any
+    stretches: Sequence[Stretch], device: Any, dtype: Any, window: int | None
 ) -> Iterator[_SparseBlock | _DenseBlock]:
     """The stretches in their order, gathered into blocks that are attended at once."""
     has_sparse_kernels = device.type == "cpu" and dtype == torch.float32
@@ -193,10 +206,10 @@ def _blocks(
     scratch = [torch.empty(0, device=device, dtype=dtype) for _ in range(2)]
     for is_sparse, run in groupby(stretches, lambda each: has_sparse_kernels and each.n_new == 1):
         if is_sparse:
-            yield _SparseBlock(list(run))
+            yield _SparseBlock(list(run), window)
         else:
             for groups in _batches(_groups(run), most_keys):
-                yield _DenseBlock(groups, scratch)
+                yield _DenseBlock(groups, scratch, window)
 
 
 def _groups(stretches: Iterable[Stretch]) -> list[_StretchGroup]:
@@ -219,8 +232,11 @@ def _batches(groups: Sequence[_StretchGroup], most_keys: int) -> Iterator[list[_
 def _as_attention_function(
     module: Any, query: Any, key: Any, value: Any, mask: Any, *, tree_pass: Pass, **settings: Any
 ) -> tuple[Any, None]:
-    by_token = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
-    return tree_pass.attend(*by_token, scale=settings.get("scaling"))[None], None  # type: ignore[misc]
+    if settings.get("s_aux") is not None or settings.get("softcap"):
+        raise ValueError("attention sinks and capped scores need the model's own attention")
+    query, key, value = (tensor[0].transpose(0, 1) for tensor in (query, key, value))
+    scale, window = settings.get("scaling"), settings.get("sliding_window")
+    return tree_pass.attend(query, key, value, scale, window)[None], None
 
 
 transformers.AttentionInterface.register(NAME, _as_attention_function)

@@ -1,4 +1,4 @@
-"""Loads a model's weights, in as little memory as its precision allows.
+"""Keeps a model's weights on a CPU in as little memory as its precision allows.
 
 Most checkpoints store 16-bit weights. Widening them for float32 arithmetic would double their
 memory and add no information, so on a CPU they stay *compact*: as narrow as they were stored.
@@ -8,68 +8,22 @@ for the processor once. They rest on operators that torch does not promise to ke
 tried before it is used.
 """
 
-import gc
-import hashlib
-import json
 import math
 from collections.abc import Callable
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import psutil
 import safetensors
 import torch
 import transformers
-from transformers.initialization import no_init_weights
+from transformers.conversion_mapping import get_model_conversion_mapping
+from transformers.core_model_loading import WeightConverter, WeightRenaming, rename_source_key
 
-from bfi_adapt.errors import InputError
+from bfi_adapt.models.local.repository import Repository
 
-_16_BIT = (torch.bfloat16, torch.float16)
-_BYTES_PER_GB = 1e9
+SIXTEEN_BIT = (torch.bfloat16, torch.float16)
 _TYPICAL_ROWS = 640
 _LARGEST_FLOAT16_EXPONENT = 15
-_SAMPLES_PER_FILE = 1000
-_SAMPLE_BYTES = 4096
-
-
-class Repository:
-    """A model's files, in a folder or at one revision on Hugging Face.
-
-    `revision` is by default the latest. It is None for a folder.
-    """
-
-    def __init__(self, source: str, revision: str | None = None) -> None:
-        self.source = source
-        is_folder = Path(source).is_dir()
-        self.revision = None if is_folder else revision
-        if not is_folder and (file := self.find("tokenizer_config.json")):
-            self.revision = file.parent.name  # the hub's cache has a folder for each commit
-
-    def digest(self) -> str:
-        """A digest of a folder's weights, from samples that are spread evenly over each file."""
-        digest = hashlib.sha256()
-        for path in sorted(Path(self.source).glob("*")):
-            if path.suffix in (".safetensors", ".bin") and "model" in path.name:
-                size = path.stat().st_size
-                with path.open("rb") as file:
-                    for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES_PER_FILE)):
-                        file.seek(start)
-                        digest.update(file.read(_SAMPLE_BYTES))
-        return digest.hexdigest()[:12]
-
-    def find(self, name: str) -> Path | None:
-        """The path of one of the files, which is downloaded if necessary."""
-        try:
-            path = transformers.utils.cached_file(self.source, name, revision=self.revision)
-        except OSError:
-            return None
-        return Path(path) if path else None
-
-    def load(self, auto_class: Any, **arguments: Any) -> Any:
-        return auto_class.from_pretrained(
-            self.source, revision=self.revision, trust_remote_code=False, **arguments
-        )
 
 
 class PackedLinear(torch.nn.Module):  # type: ignore[misc]
@@ -108,35 +62,13 @@ class CompactLinear(torch.nn.Module):  # type: ignore[misc]
 class _CompactEmbedding(torch.nn.Module):  # type: ignore[misc]
     """A table of 16-bit embeddings that are widened to float32 as they are looked up."""
 
-    def __init__(self, table: Any) -> None:
+    def __init__(self, table: Any, scale: Any) -> None:
         super().__init__()
         self._table = table
+        self._scale = scale
 
     def forward(self, tokens: Any) -> Any:
-        return self._table[tokens].float()
-
-
-def load_model(repository: Repository, precision: str, device: Any) -> Any:
-    """The model on `device`. One that would not fit in the memory is refused before it is read."""
-    gc.collect()  # the model before this one may be waiting to be freed
-    dtype = getattr(torch, precision)
-    # An adapter or a quantized model has other weights than its configuration describes.
-    config = None if repository.find("adapter_config.json") else _plain_config(repository)
-    if config is not None:
-        with torch.device("meta"):
-            n_weights = _empty_model(config).num_parameters()
-        may_be_compact = dtype == torch.float32 and device.type == "cpu" and config.dtype in _16_BIT
-        if may_be_compact and is_supported(CompactLinear, dtype):
-            _require_memory(repository, n_weights, config.dtype)
-            if (model := _compact_model(repository, config)) is not None:
-                return model
-        _require_memory(repository, n_weights, dtype)
-    try:
-        return repository.load(transformers.AutoModelForCausalLM, dtype=dtype).to(device).eval()
-    except (MemoryError, OSError, RuntimeError) as error:
-        if is_out_of_memory(error):
-            raise _too_large(f"{repository.source} does not fit in the memory", dtype) from None
-        raise
+        return self._table[tokens].float() * self._scale
 
 
 def speed_up_linear_layers(model: Any) -> None:
@@ -162,95 +94,87 @@ def is_supported(kind: Callable[[Any, Any], Any], dtype: Any) -> bool:
         return False
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Whether the memory ran out. Only on CUDA has torch a class for that error."""
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
-        words in str(error) for words in ("out of memory", "allocate memory")
+def compact_bytes(model: Any) -> int:
+    """The memory that the weights of an empty float32 model take after `fill_compactly`."""
+    return sum(
+        weight.numel() * (2 if kind == "weight" and _can_be_compact(layer) else 4)
+        for layer in model.modules()
+        for kind, weight in layer.named_parameters(recurse=False)
     )
 
 
-def _plain_config(repository: Repository) -> Any:
-    config = repository.load(transformers.AutoConfig)
-    return None if getattr(config, "quantization_config", None) else config
-
-
-def _empty_model(config: Any) -> Any:
-    """A float32 model whose weights were never written to, and so take no memory yet."""
-    with no_init_weights():
-        model = transformers.AutoModelForCausalLM.from_config(
-            deepcopy(config), dtype=torch.float32, trust_remote_code=False
-        )
-    model.tie_weights()
-    return model.eval().requires_grad_(False)
-
-
-def _require_memory(repository: Repository, n_weights: int, dtype: Any) -> None:
-    needed = n_weights * dtype.itemsize
-    free = psutil.virtual_memory().available + psutil.swap_memory().free
-    if needed > free:
-        raise _too_large(
-            f"{repository.source} needs {needed / _BYTES_PER_GB:,.1f} GB of memory for its weights,"
-            f" and {free / _BYTES_PER_GB:,.1f} GB is free",
-            dtype,
-        )
-
-
-def _too_large(problem: str, dtype: Any) -> InputError:
-    if dtype in _16_BIT:
-        advice = "Its weights would be 16-bit, so no --precision takes less."
-    else:
-        advice = "--precision bfloat16 takes half as much memory, but changes some ratings."
-    return InputError(
-        f"--model: {problem}. {advice} You can also choose a smaller model, or serve a quantized"
-        " copy with llama.cpp or Ollama and use server/NAME"
-    )
-
-
-def _compact_model(repository: Repository, config: Any) -> Any:
-    """A float32 model with compact weights, or None if this checkpoint cannot be one."""
-    model, files = _empty_model(config), _weight_files(repository)
-    tensors = model.state_dict(keep_vars=True)
+def fill_compactly(model: Any, repository: Repository) -> bool:
+    """Reads compact weights into an empty float32 model. False if this model cannot have them."""
+    places, tensors = _stored_places(model, repository), model.state_dict(keep_vars=True)
     # A tied weight has several names, and is usually stored under one of them.
-    stored_as = {id(tensors[name]): name for name in files if name in tensors}
+    stored_as = {id(tensors[name]): name for name in places if name in tensors}
     if any(id(tensor) not in stored_as for tensor in tensors.values()):
-        return None
+        return False
 
     def read(name: str) -> Any:
-        stored = name if name in files else stored_as[id(tensors[name])]
-        # A file stays in memory while it is open, so it is opened anew for each tensor.
-        with safetensors.safe_open(files[stored], framework="pt") as file:
-            return file.get_tensor(stored)
+        return _read(*places[name if name in places else stored_as[id(tensors[name])]])
 
     if any(read(name).shape != tensor.shape for name, tensor in tensors.items()):
-        return None
+        return False
     # The largest go first, while there is most room for the float32 copy that packing needs.
     for name in sorted(tensors, key=lambda name: -tensors[name].numel()):
         path, _, kind = name.rpartition(".")
         layer, stored = model.get_submodule(path), read(name)
-        is_narrow = kind == "weight" and stored.dtype in _16_BIT
-        if is_narrow and type(layer) is torch.nn.Linear:
-            model.set_submodule(path, CompactLinear(stored, layer.bias))
-        elif is_narrow and type(layer) is torch.nn.Embedding:
-            model.set_submodule(path, _CompactEmbedding(stored))
-        else:
+        if kind != "weight" or stored.dtype not in SIXTEEN_BIT or not _can_be_compact(layer):
             tensors[name].copy_(stored)
+        elif isinstance(layer, torch.nn.Linear):
+            model.set_submodule(path, CompactLinear(stored, layer.bias))
+        else:
+            model.set_submodule(path, _CompactEmbedding(stored, getattr(layer, "embed_scale", 1)))
     if not _can_write(model):
-        return None
+        return False
     if repository.find("generation_config.json"):
         model.generation_config = repository.load(transformers.GenerationConfig)
-    return model
+    return True
 
 
-def _weight_files(repository: Repository) -> dict[str, Path]:
-    """The safetensors file that holds each tensor."""
-    names = {"model.safetensors"}
-    if index := repository.find("model.safetensors.index.json"):
-        names = set(json.loads(index.read_bytes())["weight_map"].values())
-    files: dict[str, Path] = {}
-    for path in filter(None, map(repository.find, sorted(names))):
+def release_mapped_files(model: Any, repository: Repository) -> None:
+    """Gives each linear layer its own copy of its weights, in place of a view of their file.
+
+    A mapped file stays in memory for as long as any view of it, also beside the packed layers.
+    """
+    places = _stored_places(model, repository)
+    for name, layer in model.named_modules():
+        if type(layer) is torch.nn.Linear and (place := places.get(f"{name}.weight")):
+            stored = _read(*place)
+            if (stored.dtype, stored.shape) == (layer.weight.dtype, layer.weight.shape):
+                layer.weight.data = stored.clone()
+
+
+def _can_be_compact(layer: Any) -> bool:
+    kind = type(layer)
+    # Gemma and others each have a class of that name, which multiplies by `embed_scale`.
+    is_scaled = kind.__name__.endswith("ScaledWordEmbedding") and hasattr(layer, "embed_scale")
+    return is_scaled or kind in (torch.nn.Linear, torch.nn.Embedding)
+
+
+def _stored_places(model: Any, repository: Repository) -> dict[str, tuple[Path, str]]:
+    """The file and the stored name of each tensor that needs no conversion, by the model's name."""
+    rules, tensors = get_model_conversion_mapping(model), model.state_dict()
+    renamings = [rule for rule in rules if isinstance(rule, WeightRenaming)]
+    converters = [rule for rule in rules if isinstance(rule, WeightConverter)]
+    places = {}
+    for path in repository.weight_files():
         with safetensors.safe_open(path, framework="pt") as file:
-            files |= dict.fromkeys(file.keys(), path)
-    return files
+            stored_names = file.keys()
+        for stored in stored_names:
+            name, conversion = rename_source_key(
+                stored, renamings, converters, model.base_model_prefix, tensors
+            )
+            if conversion is None:
+                places[name if name in tensors else stored] = path, stored
+    return places
+
+
+def _read(path: Path, name: str) -> Any:
+    # A file stays in memory while it is open, so it is opened anew for each tensor.
+    with safetensors.safe_open(path, framework="pt") as file:
+        return file.get_tensor(name)
 
 
 def _can_write(model: Any) -> bool:

@@ -16,6 +16,8 @@ ARCHITECTURES = {
     "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4},
     "mistral": {**SHAPE, "sliding_window": 16},
     "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
+    # It counts positions in another way from the 16th token on, if it has rope scaling.
+    "phi3": {**SHAPE, "original_max_position_embeddings": 16, "pad_token_id": 0},
 }
 
 

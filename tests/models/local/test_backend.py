@@ -11,7 +11,8 @@ import transformers
 from distributed import LocalCluster
 
 from bfi_adapt.models.backend import Needs
-from bfi_adapt.models.local.backend import LocalBackend
+from bfi_adapt.models.chat import Request
+from bfi_adapt.models.local.backend import LocalBackend, batch_on_a_cpu
 from tests.models.local.support import asking, one_unit_command, written
 from tests.support import cli, cli_json, read_json, read_lines, refused, rows
 
@@ -49,9 +50,44 @@ def test_precision_is_part_of_a_runs_identity(tiny_models):
     (folder,) = Path("results").iterdir()
     assert folder.name.endswith("_bfloat16_probability")
     assert "bfloat16" in cli_json(f"score {folder}")["labels"]
-    assert "it was run with --precision bfloat16" in refused(f"{command} --out {folder}")
+    other = f"{command} --out {folder} --precision float32"
+    assert "it was run with --precision bfloat16" in refused(other)
     assert "--precision is for hf/ models" in refused("run --model sim/noise --precision float16")
     assert "'float32', 'bfloat16' or 'float16'" in refused(f"{command} --precision int8")
+
+
+@pytest.mark.parametrize(
+    ("command", "more"),
+    [("run --events marriage --max-tokens 4 --shard 1/10", "--events divorce"), ("jpaf align --shard 1/16", "--shard 2/16")],
+)  # fmt: skip
+def test_a_stored_run_goes_on_in_its_own_precision(tiny_models, command, more):
+    command += f" --model hf/{tiny_models}/llama --ask probability --pilot --out run"
+    cli(f"{command} --precision bfloat16")
+    cli(f"{command} {more} --device CPU")
+    logs = read_json("run/provenance.json")["logs"].values()
+    assert [log["effective"]["precision"] for log in logs] == ["bfloat16", "bfloat16"]
+    assert "bfloat16" in cli_json("score run")["labels"]
+
+
+@pytest.mark.parametrize(("affordable", "batch"), [(0, 20), (32_000, 40), (10**7, 64)])
+def test_a_cpu_takes_a_larger_batch_where_memory_allows(affordable, batch):
+    assert batch_on_a_cpu(affordable) == batch
+
+
+def test_the_record_says_when_only_some_replies_shared_their_context(tiny_models):
+    async def paths(*lengths):
+        backend = LocalBackend(
+            str(tiny_models / "phi3"), Needs([0]), batch_size=1, precision="float32"
+        )
+        recorded = []
+        for length in lengths:
+            await backend.complete(Request([{"role": "user", "content": "?"}], 0, length), 0)
+            recorded.append(backend.setup.effective["shared_context"])
+        await backend.close()
+        return recorded
+
+    assert asyncio.run(paths(1, 1, 20, 1)) == [True, True, "partly", "partly"]
+    assert asyncio.run(paths(20, 20, 1)) == [False, False, "partly"]
 
 
 def test_a_pilot_runs_and_scores_alike_at_any_batch_size(tiny_models):

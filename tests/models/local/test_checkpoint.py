@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -89,6 +90,18 @@ def test_a_template_that_always_opens_a_think_block_is_a_deviation(tiny_models):
     assert "always opens a block of reasoning" in refused(command)
     cli(f"{command} --allow-deviation")
     assert read_lines("run/reflections.jsonl") == []  # the three tokens were all thinking
+
+
+def test_a_multimodal_template_may_be_kept_apart_and_read_only_parts(tiny_models):
+    shutil.copytree(tiny_models / "llama", "own")
+    Path("own/chat_template.jinja").unlink()
+    assert "has no chat template" in refused("run --model hf/own")
+    parts = "{% for part in m.content %}{{ part.text }}{% endfor %}"
+    template = TEMPLATE.replace("{{ m.content }}", parts)
+    Path("own/chat_template.json").write_text(json.dumps({"chat_template": template}))
+    checkpoint, messages = Checkpoint("own", "float32"), asking("Hi.").messages
+    assert checkpoint.encode(messages, 1) == load(tiny_models).encode(messages, 1)
+    assert checkpoint.deviations == []
 
 
 def test_thinking_in_special_tokens_is_seen(tiny_models):

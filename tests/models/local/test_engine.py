@@ -14,7 +14,14 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize(
     ("name", "shares"),
-    [("llama", True), ("qwen3", True), ("gpt2", True), ("mistral", False), ("bloom", False)],
+    [
+        ("llama", True),
+        ("qwen3", True),
+        ("gpt2", True),
+        ("mistral", True),
+        ("phi3", False),
+        ("bloom", False),
+    ],
 )
 def test_a_sheet_equals_44_separate_passes(tiny_models, study, name, shares):
     engine, checkpoint = Engine(load(tiny_models, name), 4096), load(tiny_models, name)
@@ -41,8 +48,10 @@ def test_a_sheet_equals_44_separate_passes(tiny_models, study, name, shares):
             assert chance == pytest.approx(chances[tokens].sum().item(), rel=1e-3)
 
 
-def test_logits_stay_exact_while_a_small_store_is_reused(tiny_models):
-    engine, plain, rng = Engine(load(tiny_models), 260), load(tiny_models).model, Random(0)
+@pytest.mark.parametrize("name", ["llama", "mistral"])
+def test_logits_stay_exact_while_a_small_store_is_reused(tiny_models, name):
+    engine, plain = Engine(load(tiny_models, name), 260), load(tiny_models, name).model
+    rng = Random(0)
     stems = [[rng.randrange(1000) for _ in range(rng.randint(1, 110))] for _ in range(6)]
     n_checked = 0
     for _ in range(60):

@@ -46,7 +46,7 @@ def list_engine(tiny_models):
     return Engine(load(tiny_models, "lister"), 4096)
 
 
-@pytest.mark.parametrize("name", ["llama", "mistral", "bloom"])
+@pytest.mark.parametrize("name", ["llama", "mistral", "phi3", "bloom"])
 def test_a_reflection_depends_on_its_seed_and_not_on_its_batch(tiny_models, name):
     requests = [asking("Well? " * n, temperature=0.7, max_tokens=3 + n) for n in (1, 9, 4, 2, 7)]
     together = written(tiny_models, requests, range(5), name)
@@ -56,7 +56,7 @@ def test_a_reflection_depends_on_its_seed_and_not_on_its_batch(tiny_models, name
     assert written(tiny_models, requests[:1], [9], name) != together[:1]
 
 
-@pytest.mark.parametrize("name", ["llama", "mistral"])
+@pytest.mark.parametrize("name", ["llama", "mistral", "phi3"])
 def test_a_reply_at_temperature_0_is_what_transformers_writes(tiny_models, name):
     checkpoint, request = load(tiny_models, name), asking("Well?", max_tokens=12)
     prompt = torch.tensor([checkpoint.encode(request.messages, 12)])
