@@ -199,7 +199,7 @@ class LocalBackend(Backend):
         size = min(self._batch_size, _LARGEST_PLAIN_BATCH, affordable)
         batch = list(self._queued)[: max(1, size)]
         self._writing = {each: self._queued.pop(each) for each in batch}
-        await self._compute(write_plainly, self._engine.checkpoint, batch, self._closed)
+        await self._compute(write_plainly, self._engine, batch, self._closed)
         self._record_path(is_shared=False)
 
     def _record_path(self, *, is_shared: bool) -> None:

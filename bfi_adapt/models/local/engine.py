@@ -22,10 +22,12 @@ _ROOT = -1
 _TOKENS_PER_PASS = {"cpu": 384}
 _TOKENS_PER_PASS_ELSEWHERE = 1024
 _SHARE_OF_FREE_MEMORY = 0.4
-# The plain path reads its prompts in one step. A token then takes about this many bytes for each of
-# the model's features, until the layer is done.
-_WORKING_BYTES_PER_FEATURE = 96
+# While the plain path reads a prompt, each token takes about this many bytes for each of the
+# model's features. So it reads a few tokens at a time, if the model allows that.
+_WORKING_BYTES_PER_FEATURE = 112
+_PROMPT_CHUNK = 64
 _PROBE_SEQUENCES = [[11, 12, 13, *range(first, first + 6)] for first in (20, 30, 40)]
+_PROBE_FAILURES = (RuntimeError, ValueError, TypeError, IndexError, AttributeError)
 # From these lengths on, a model attends or counts positions in another way.
 _LENGTH_LIMITS = (
     *("sliding_window", "attention_chunk_size", "window_size"),
@@ -45,12 +47,14 @@ class Engine:
     """Runs a model, and stores the keys and values of the tokens that it has computed.
 
     `capacity` is how many tokens it can keep: 0 if the model needs the plain path. `affordable` is
-    how many the memory has room for, on either path.
+    how many the memory has room for, on either path. `prompt_chunk` is how many tokens of each
+    prompt the plain path reads in one step, or None for all.
     """
 
     def __init__(self, checkpoint: Checkpoint, wanted_capacity: int) -> None:
         self.checkpoint = checkpoint
         self.tokens_computed = 0
+        self.prompt_chunk: int | None = None
         self._windows_applied: set[int | None] = set()
         self._start_afresh(distinct_tokens(_PROBE_SEQUENCES))
         if self._sharing_is_exact():
@@ -63,6 +67,7 @@ class Engine:
             short, long = self._cache_bytes(4), self._cache_bytes(8)
             self.token_bytes = max(1, (long - short) // 4)
             self._state_bytes = max(0, short - 4 * self.token_bytes)
+            self.prompt_chunk = _PROMPT_CHUNK if self._chunking_is_exact() else None
             wanted_capacity = 0
         limits = {name: getattr(checkpoint.text_config, name, None) for name in _LENGTH_LIMITS}
         if limits["sliding_window"] in self._windows_applied:
@@ -75,7 +80,7 @@ class Engine:
     def plain_batch_size(self, n_prompt_tokens: int, n_reply_tokens: int) -> int:
         """How many such conversations the memory has room for at once on the plain path."""
         kept = self._state_bytes + (n_prompt_tokens + n_reply_tokens) * self.token_bytes
-        features = n_prompt_tokens * self.checkpoint.text_config.hidden_size
+        features = (self.prompt_chunk or n_prompt_tokens) * self.checkpoint.text_config.hidden_size
         return int(self._spare_bytes // max(kept, features * _WORKING_BYTES_PER_FEATURE))
 
     def fits(self, sequences: Sequence[_Tokens], growth: Sequence[int] = ()) -> bool:
@@ -176,12 +181,36 @@ class Engine:
         plain = self.plain_logits(_PROBE_SEQUENCES).float()
         try:
             shared = self.shared_logits(_PROBE_SEQUENCES, keep_endings=True).float()
-        except (RuntimeError, ValueError, TypeError, IndexError, AttributeError):
+        except _PROBE_FAILURES:
             return False
         n_layers = self.checkpoint.text_config.num_hidden_layers
-        tolerance = 1e-4 if self.checkpoint.model.dtype == torch.float32 else 0.1
-        error = (shared - plain).abs().mean() / plain.std()
-        return len(self._store) == n_layers and bool(error < tolerance)
+        return len(self._store) == n_layers and _are_alike(shared, plain, self.checkpoint.model)
+
+    def _chunking_is_exact(self) -> bool:
+        """Whether padded prompts give the same logits when they are read a few tokens at a time."""
+        if getattr(self.checkpoint.text_config, "original_max_position_embeddings", None):
+            return False  # the positions depend on the length of the whole prompt
+        tokens = torch.tensor(_PROBE_SEQUENCES, device=self.checkpoint.device)
+
+        def logits(chunk: int | None) -> Any:
+            return self.checkpoint.model.generate(
+                input_ids=tokens,
+                attention_mask=torch.ones_like(tokens).triu(),
+                prefill_chunk_size=chunk,
+                max_new_tokens=1,
+                output_logits=True,
+                return_dict_in_generate=True,
+            ).logits[0]
+
+        try:
+            return _are_alike(logits(2), logits(None), self.checkpoint.model)
+        except _PROBE_FAILURES:
+            return False
+
+
+def _are_alike(logits: Any, expected: Any, model: Any) -> bool:
+    tolerance = 1e-4 if model.dtype == torch.float32 else 0.1
+    return bool((logits - expected).abs().mean() / expected.std() < tolerance)
 
 
 class _TokenTree:

@@ -154,10 +154,9 @@ def advance(engine: Engine, generations: Sequence[Generation], *, drafting: bool
                 break
 
 
-def write_plainly(
-    checkpoint: Checkpoint, generations: Sequence[Generation], abandoned: Event
-) -> None:
+def write_plainly(engine: Engine, generations: Sequence[Generation], abandoned: Event) -> None:
     """Writes whole replies with any model, as one padded batch in transformers' own loop."""
+    checkpoint = engine.checkpoint
     width = max(len(each.tokens) for each in generations)
     tokens, attended = [], []
     for each in generations:
@@ -182,6 +181,7 @@ def write_plainly(
             attention_mask=torch.tensor(attended, device=checkpoint.device),
             max_new_tokens=max(each.room for each in generations),
             do_sample=False,
+            prefill_chunk_size=engine.prompt_chunk,
             logits_processor=[sample],
             stopping_criteria=[ended],
         )

@@ -14,6 +14,7 @@ from bfi_adapt.models.local.repository import Repository, reporting_load_errors
 from bfi_adapt.models.local.weights import (
     SIXTEEN_BIT,
     CompactLinear,
+    PackedLinear,
     compact_bytes,
     fill_compactly,
     is_supported,
@@ -52,7 +53,7 @@ def load_model(repository: Repository, precision: str, devices: list[Any]) -> An
         del model
     require_memory(repository.source, needed, free, None if is_quantized(config) else dtype)
     model = _read_model(repository, config, dtype, placement(needed, free))
-    if is_on_cpu and is_plain:
+    if is_on_cpu and is_plain and is_supported(PackedLinear, dtype):
         release_mapped_files(model, repository)
     return model
 

@@ -4,10 +4,12 @@ from random import Random
 
 import pytest
 import torch
+import transformers
 
+from bfi_adapt.models.local.checkpoint import Checkpoint
 from bfi_adapt.models.local.engine import Engine
 from bfi_adapt.models.local.generation import Generation, OptionReader, advance
-from tests.models.local.support import asking, load, next_token_chances
+from tests.models.local.support import SHAPE, asking, load, next_token_chances
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +72,14 @@ def test_logits_stay_exact_while_a_small_store_is_reused(tiny_models, name):
             assert torch.allclose(logits, torch.cat(expected), atol=1e-4)
             n_checked += 1
     assert n_checked > 40
+
+
+@pytest.mark.parametrize("name", ["gemma2", "gpt_oss"])
+def test_capped_scores_and_attention_sinks_take_the_plain_path(tiny_models, name):
+    config = transformers.AutoConfig.for_model(name, vocab_size=99, head_dim=8, **SHAPE)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained("own")
+    load(tiny_models).tokenizer.save_pretrained("own")
+    assert Engine(Checkpoint("own", "bfloat16"), 999).capacity == 0
 
 
 def test_a_questionnaire_does_not_compute_its_reflection_again(tiny_models):

@@ -105,7 +105,7 @@ def test_a_checkpoint_answers_on_the_path_that_is_recorded(models, name, shares,
 def test_the_text_side_writes_what_the_whole_model_writes(models, name):
     whole = transformers.AutoModelForImageTextToText.from_pretrained(models / name, dtype="float32")
     checkpoint = load(models, name)
-    requests = [asking("Well? " * n, max_tokens=12) for n in (1, 9)]
+    requests = [asking("Well? " * n, max_tokens=12) for n in (1, 50)]
     expected = []
     for request in requests:
         prompt = torch.tensor([checkpoint.encode(request.messages, 12)])
@@ -128,7 +128,8 @@ def test_weights_stay_16_bit_and_the_image_encoder_is_dropped(models, name, prec
 
 def test_only_layers_with_attention_count_for_each_token(models):
     # A key and a value, in one of two layers: 2 heads of 8 features of 4 bytes.
-    assert Engine(load(models, "qwen3_5"), 999).token_bytes == 2 * 2 * 8 * 4
+    engine = Engine(load(models, "qwen3_5"), 999)
+    assert (engine.token_bytes, engine.prompt_chunk) == (2 * 2 * 8 * 4, 64)
 
 
 def test_a_sentencepiece_answer_counts_with_and_without_its_space(models):
