@@ -29,6 +29,7 @@ from bfi_adapt.models.cost import FREE, Budget
 from bfi_adapt.models.retries import RateLimit
 from bfi_adapt.runs.call_log import CallLog
 from bfi_adapt.runs.event_loop import Job
+from bfi_adapt.runs.planning import settle_precision
 from bfi_adapt.runs.provenance import RESERVATION, LogSummary, now
 from bfi_adapt.runs.runner import Runner, SomeCallsFailedError
 
@@ -75,6 +76,8 @@ def run_on_cluster(sweep: SweepRunner, address: str) -> None:
             with sweep.attempting(name):
                 if runner.plan.pending and runner.options.max_cost is not None:
                     runner.require_price()
+                if runner.plan.pending:
+                    settle_precision(runner.experiment)
                 if runner.plan.has_work or runner.plan.manifest_is_stale:
                     claims.enter_context(runner.claimed())
                     claims.callback(_store_results, sweep, name)

@@ -19,11 +19,12 @@ from bfi_adapt.runs.calls import ModelCalls, NoBackend
 from bfi_adapt.runs.dry_run import Estimate, count_calls
 from bfi_adapt.runs.event_loop import Job
 from bfi_adapt.runs.experiment import Experiment, Monitor, Plan
-from bfi_adapt.runs.planning import first_conversations, make_plan
+from bfi_adapt.runs.options import ModelOptions
+from bfi_adapt.runs.planning import first_conversations, make_plan, settle_precision
 from bfi_adapt.runs.progress import describe_cost
 from bfi_adapt.runs.provenance import LogSummary
 from bfi_adapt.runs.recorder import Recorder
-from bfi_adapt.runs.routes import require_local_libraries
+from bfi_adapt.runs.routes import require_device
 from bfi_adapt.runs.shards import allowance, claim
 
 _SECONDS_BETWEEN_DRAWINGS = 0.2
@@ -49,10 +50,13 @@ class Runner(Generic[_Experiment]):
 
     def __init__(self, experiment: _Experiment, plan: Plan[Any, Any] | None = None) -> None:
         self.experiment = experiment
-        self.options = experiment.options
         self.folder = experiment.folder
         self.plan = plan or make_plan(experiment)
         self.backend: Backend = NoBackend()
+
+    @property
+    def options(self) -> ModelOptions:
+        return self.experiment.options
 
     def run(self) -> None:
         self.open()
@@ -64,6 +68,9 @@ class Runner(Generic[_Experiment]):
         A run that its logs can finish needs no model, and so neither a key nor a download.
         """
         if any(map(self.plan.expected_calls, self.plan.usual_calls)) or self._estimate().calls:
+            if self.options.route.loads_weights:
+                require_device(self.options)
+                settle_precision(self.experiment)
             self.backend = self.open_backend()
             if self.options.max_cost is not None:
                 self.require_price()
@@ -267,7 +274,7 @@ class Runner(Generic[_Experiment]):
 
         with noting():
             if route.loads_weights:
-                require_local_libraries()
+                require_device(self.options)
             else:
                 backend = self._new_backend()
                 problems += backend.setup.warnings

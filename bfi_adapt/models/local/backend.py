@@ -74,9 +74,7 @@ class LocalBackend(Backend):
         # A stored run goes on counting the tokens that it began with.
         unspaced = needs.model_id is None or bool(needs.sent_before)
         self._reader = OptionReader(self._engine, needs.answer_words, unspaced=unspaced)
-        reading = (
-            {"parameters": [{"unspaced_words": True}]} if unspaced and needs.answer_words else {}
-        )
+        reading = {"parameters": [{"unspaced_words": True}]} if unspaced else {}
         self._has_shared: bool | str | None = None
         self._questions_at_once = needs.questions_at_once
         self._questions: list[_WaitingQuestion] = []

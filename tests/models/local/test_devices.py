@@ -7,11 +7,15 @@ import pytest
 import torch
 
 import bfi_adapt
+from bfi_adapt.benchmark.experiment import Benchmark
+from bfi_adapt.benchmark.options import RunOptions
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.local.devices import CPU, find_devices, installed_gpus, room_in_cgroups
 from bfi_adapt.models.local.loading import placement, require_memory
 from bfi_adapt.runs.options import ModelOptions
+from bfi_adapt.runs.planning import settle_precision
 from bfi_adapt.runs.routes import default_precision
+from bfi_adapt.runs.runner import Runner
 from tests.models.local.support import one_unit_command
 from tests.support import cli, edit, read_json, refused
 
@@ -86,6 +90,17 @@ def test_a_gpu_defaults_to_the_checkpoints_own_precision(tiny_models, stored, de
     shutil.copy(tiny_models / "llama/config.json", "own")
     edit("own/config.json", '"float32"', stored)
     assert default_precision(ModelOptions.of(model="hf/own", device=device)) == precision
+
+
+def test_a_gpus_precision_enters_the_manifest_only_when_the_run_begins(tiny_models):
+    shutil.copytree(tiny_models / "llama", "own")
+    edit("own/config.json", '"float32"', '"bfloat16"')
+    benchmark = Benchmark(RunOptions.of(model="hf/own", device="cuda", pilot=True))
+    runner = Runner(benchmark)
+    assert runner.options.precision is None
+    settle_precision(benchmark)
+    assert runner.options.precision == benchmark.manifest.model.precision == "bfloat16"
+    assert benchmark.folder.path == Path("results/hf-own")
 
 
 def test_weights_take_one_gpu_if_they_fit_with_room_to_spare():
