@@ -44,6 +44,11 @@ _DEVIATIONS_OF_FORMAT_1 = {
     "--param overrides the switch that turns reasoning off": Deviation.REASONING_SWITCHED_ON,
     "it reasoned before answering": Deviation.REASONED,
 }
+# Format 1 recorded a temperature for these models, which OpenRouter dropped in silence.
+_IGNORED_THE_TEMPERATURE = re.compile(
+    r"openrouter/~?anthropic/claude-"
+    r"(opus-4[.-][78]|4[.-][78]-opus|(opus|sonnet|haiku)-5|fable|mythos)"
+)
 
 
 def _deviation_keys(sentences: Iterable[str]) -> list[str]:
@@ -55,6 +60,8 @@ def _manifest_to_2(manifest: Data) -> None:
     model.setdefault("precision", None)
     deviations = _deviation_keys(manifest.get("deviations", []))
     deviations += deviations_of_settings(model["name"], model["params"])
+    if _IGNORED_THE_TEMPERATURE.match(model["name"]):
+        deviations.append(Deviation.FIXED_TEMPERATURE)
     manifest.update(deviations=sorted(set(deviations)), model_id=None, code={})
     if manifest.setdefault("kind", "bfi") == "bfi":
         manifest.setdefault("name", None)
@@ -70,6 +77,8 @@ def _manifest_to_2(manifest: Data) -> None:
 
 def _log_to_2(log: Data) -> None:
     log.update(deviations=_deviation_keys(log["deviations"]), code={})
+    if "parameters" in log["effective"]:
+        log["effective"]["room_for_reasoning"] = 0
 
 
 def _provenance_to_2(provenance: Data) -> None:

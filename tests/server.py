@@ -84,6 +84,11 @@ def completion(
     return web.json_response({**body, "choices": [choice], "usage": usage})
 
 
+def with_fields(response, **fields):
+    """A completion with more fields at its top level."""
+    return web.json_response(json.loads(response.body) | fields)
+
+
 def yes_no(chance_of_yes):
     chances = {"Yes": 0.3 * chance_of_yes, " yes": 0.2 * chance_of_yes, "Hm": 0.5}
     chances["No"] = 0.5 * (1 - chance_of_yes)
@@ -214,7 +219,19 @@ def _write_ollama(text):
     return web.json_response({"response": text, "done": True, "done_reason": "stop"})
 
 
+def _read_ollama_chat(body):
+    options = body["options"]
+    return body["messages"], options["temperature"], options["num_predict"]
+
+
+def _write_ollama_chat(text):
+    message = {"role": "assistant", "content": text}
+    return web.json_response({"message": message, "done": True, "done_reason": "stop"})
+
+
 _ROUTES = {
+    "^/api/chat$": (_read_ollama_chat, _write_ollama_chat),
+    "/openai/deployments/.*/chat/completions$": (_read_openai, completion),
     "^/api/generate$": (_read_ollama, _write_ollama),
     "/v1/chat/completions$": (_read_openai, completion),
     "^/v1/messages$": (_read_anthropic, _write_anthropic),

@@ -46,7 +46,8 @@ class Needs:
 
     `questions_at_once` is how many requests for probabilities begin alike and arrive together.
     `sent_before` has the parameters with which a stored run was begun, and `model_id` is the
-    model that has answered it.
+    model that has answered it. `may_add_room` is false for a run that began with no room for
+    reasoning above its token limit, and must go on so.
     """
 
     temperatures: Sequence[float]
@@ -55,6 +56,7 @@ class Needs:
     may_deviate: bool = False
     sent_before: Mapping[str, Any] | None = None
     model_id: str | None = None
+    may_add_room: bool = True
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,10 @@ class Backend(ABC):
     def tokens_written(self) -> int:
         """The tokens of all replies so far, finished or not. 0 if replies only arrive whole."""
         return 0
+
+    def token_limit(self, request: Request) -> int:
+        """The most tokens that the next attempt at this request may write, and be billed for."""
+        return request.max_tokens
 
     def check_access(self) -> None:  # noqa: B027 - most backends need no key
         """Raises `InputError` if a key is missing. It makes no call."""

@@ -11,9 +11,12 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
+from bfi_adapt.deviations import Deviation
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import Backend, Completion, Needs, Setup
+from bfi_adapt.models.catalogue import closed_model
 from bfi_adapt.models.chat import Reply, Request
+from bfi_adapt.models.dialect import Arguments, Dialect, Fields, switch_beside, was_sent
 from bfi_adapt.models.faults import (
     BrokenReplyError,
     LostReplyError,
@@ -22,21 +25,15 @@ from bfi_adapt.models.faults import (
     http_fault,
     untrusted_certificate,
 )
+from bfi_adapt.models.hosted_arguments import foreseen_deviations
 from bfi_adapt.models.keys import Keys, public_address
-from bfi_adapt.models.openai_format import Dialect, Fields, read_completion, switch_beside
+from bfi_adapt.models.openai_format import read_completion
+from bfi_adapt.models.self_hosted import SAMPLING_FIELDS, ignored_fields, neutral_sampling
 
 # vLLM and llama.cpp obey the first, Ollama and proxies the second.
 _REASONING_OFF: Fields = {
     "chat_template_kwargs": {"enable_thinking": False},
     "reasoning_effort": "none",
-}
-# A sheet repeats a few digits many times, and a server may penalise repeats by default.
-# vLLM knows the third name, and llama.cpp the fourth.
-_NO_PENALTIES: Fields = {
-    "presence_penalty": 0,
-    "frequency_penalty": 0,
-    "repetition_penalty": 1,
-    "repeat_penalty": 1,
 }
 # Far more than a reply may hold, so that the bill at the end of an over-long one is still read.
 _LONGEST_BODY = 8_000_000
@@ -69,19 +66,9 @@ class ServerBackend(Backend):
         if self._keys.named:
             self._headers["Authorization"] = f"Bearer {self._keys.named}"
         fields |= fields.pop("extra_body", {})
-        switch, deviations = switch_beside(_REASONING_OFF, fields)
-        penalties = _penalties(needs.sent_before)
-        for name in _NO_PENALTIES.keys() & {name for name, v in fields.items() if v is None}:
-            del fields[name]
-            penalties.pop(name, None)
-        self._dialect = Dialect(
-            needs,
-            fields,
-            switch=switch,
-            optional=switch | penalties,
-            deviations=deviations,
-            on_change=self._describe,
-        )
+        arguments = _arguments_for(model, fields, needs)
+        fields = {n: v for n, v in fields.items() if v is not None or n not in SAMPLING_FIELDS}
+        self._dialect = Dialect(needs, fields, arguments, on_change=self._describe)
         self.endpoint = public_address(api_base)
         self._describe()
 
@@ -90,6 +77,9 @@ class ServerBackend(Backend):
 
     async def complete(self, request: Request, seed: int) -> Completion:
         return await self._dialect.send(request, partial(self._complete, request.options))
+
+    def token_limit(self, request: Request) -> int:
+        return self._dialect.token_limit(request)
 
     async def close(self) -> None:
         if self._session:
@@ -110,7 +100,9 @@ class ServerBackend(Backend):
             content = json.loads(body)
         except (ValueError, RecursionError):
             raise BrokenReplyError(self._keys.redact_fault(body)) from None
-        return read_completion(content, options, self._keys)
+        completion = read_completion(content, options, self._keys)
+        self._dialect.note_ignored(ignored_fields(content))
+        return completion
 
     async def _post(self, content: Fields) -> tuple[aiohttp.ClientResponse, bytes]:
         # The caller has the only deadline and the only limit on calls in flight.
@@ -144,10 +136,21 @@ class ServerBackend(Backend):
             raise LostReplyError("connection lost", type(error).__name__) from None
 
 
-def _penalties(sent_before: Mapping[str, Any] | None) -> Fields:
-    """The neutral penalties to send. A run that began without some goes on without them."""
-    before = _NO_PENALTIES if sent_before is None else sent_before
-    return {name: value for name, value in _NO_PENALTIES.items() if name in before}
+def _arguments_for(model: str, fields: Mapping[str, Any], needs: Needs) -> Arguments:
+    """What is sent beside the user's `fields`. A closed model keeps its maker's limits."""
+    switch, deviations = switch_beside(_REASONING_OFF, fields)
+    sampling = {n: v for n, v in neutral_sampling(needs.sent_before).items() if n not in fields}
+    levels = ["minimal", "low"]
+    maker = closed_model(model)
+    if maker and maker.facts:
+        deviations += foreseen_deviations(maker, needs)
+        levels, sampling = maker.efforts, {} if needs.sent_before is None else sampling
+    efforts: list[Fields] = [{"reasoning_effort": level} for level in levels]
+    efforts = [effort for effort in efforts if was_sent(effort, needs)]
+    if Deviation.ALWAYS_REASONS in deviations and switch and efforts:
+        switch = efforts.pop(0)
+    optional = [*switch, *sampling]
+    return Arguments(switch, efforts, defaults=sampling, optional=optional, deviations=deviations)
 
 
 def _proxy_for(url: str) -> str | None:

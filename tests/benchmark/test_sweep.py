@@ -6,7 +6,8 @@ import pytest
 
 from bfi_adapt.benchmark.sweep import read_sweep
 from bfi_adapt.models.backend import Needs
-from bfi_adapt.models.hosted import CatalogueEntry, arguments_for
+from bfi_adapt.models.catalogue import CatalogueEntry
+from bfi_adapt.models.hosted_arguments import arguments_for
 from tests.benchmark.support import states, sweep
 from tests.server import Biller, ModelServer, error
 from tests.support import KEY, ROOT, cli, cli_json, dry_run, ratings_file, read_json, refused

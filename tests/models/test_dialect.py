@@ -19,7 +19,7 @@ def test_a_switch_that_the_server_does_not_know_is_dropped(run_command, server):
     assert len(server.calls) == 31
     [log] = read_json("run/provenance.json")["logs"].values()
     sent = {name for name in log["effective"]["parameters"][0] if "penalty" not in name}
-    assert sent == {"model", "chat_template_kwargs", "temperature"}
+    assert sent == {"model", "chat_template_kwargs", "temperature", "top_p", "top_k", "min_p"}
 
 
 @pytest.mark.slow

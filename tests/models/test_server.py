@@ -17,6 +17,8 @@ def test_the_server_route_sends_a_key_only_when_one_is_named(run_command, server
         "temperature": 0,
         "max_tokens": 1600,
         "min_p": 0.1,
+        "top_p": 1,
+        "top_k": -1,
         "presence_penalty": 0,
         "frequency_penalty": 0,
         "repetition_penalty": 1,

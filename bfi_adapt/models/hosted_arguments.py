@@ -1,0 +1,209 @@
+"""The arguments with which a hosted model follows the protocol, and where it cannot."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from bfi_adapt.deviations import Deviation
+from bfi_adapt.errors import InputError, suggest
+from bfi_adapt.models.backend import Needs
+from bfi_adapt.models.catalogue import CatalogueEntry
+from bfi_adapt.models.dialect import (
+    LOGPROBS,
+    NO_EFFORT,
+    Arguments,
+    Fields,
+    field_names,
+    merged,
+    switch_beside,
+    was_sent,
+)
+from bfi_adapt.models.self_hosted import SAMPLING_FIELDS, neutral_sampling
+
+# Ways to switch reasoning off.
+_THINKING_DISABLED = {"extra_body": {"thinking": {"type": "disabled"}}}
+# On these routes litellm's reasoning_effort is refused, or forwarded without effect.
+_OWN_REASONING_SWITCH: dict[str, dict[str, Any]] = {
+    "dashscope": {"extra_body": {"enable_thinking": False}},
+    "hosted_vllm": {"extra_body": {"chat_template_kwargs": {"enable_thinking": False}}},
+    "moonshot": _THINKING_DISABLED,
+    "volcengine": _THINKING_DISABLED,
+    "zai": _THINKING_DISABLED,
+}
+# These accept the switch for any model, and serve many that litellm's catalogue lacks.
+_ALWAYS_SWITCHED = ("ollama_chat", "openrouter")
+
+# Arguments that litellm takes but does not list among a model's parameters.
+_ROUTE_PARAMS = (
+    "api_version",
+    "aws_region_name",
+    "base_model",
+    "extra_body",
+    "extra_headers",
+    "num_ctx",
+    "safety_settings",
+    "top_k",
+    "vertex_location",
+    "vertex_project",
+)
+
+_SELF_HOSTED = (
+    *("docker_model_runner", "hosted_vllm", "lemonade", "llamafile", "lm_studio"),
+    *("ollama", "ollama_chat"),
+)
+# Without it, OpenRouter may choose a back end that ignores the temperature.
+_REQUIRE_PARAMETERS = {"extra_body": {"provider": {"require_parameters": True}}}
+
+
+def arguments_for(route: CatalogueEntry, params: Mapping[str, Any], needs: Needs) -> Arguments:
+    """Checks a run's parameters against a model, and finds where it must leave the protocol."""
+    _check_params(route, params)
+    arguments = _reasoning_arguments(route, params, needs)
+    shared = merged(arguments.switch, params)
+    if route.as_sent(**shared) is None:
+        raise InputError(f"--param: {route.model} does not take these values")
+    if needs.answer_words and route.as_sent(**shared, **LOGPROBS) is None:
+        raise InputError(
+            f"--ask probability needs token probabilities, which {route.provider} does not"
+            f" give for {route.model}; choose another --ask"
+        )
+    if not _takes_temperatures(route, shared, needs):
+        deviations = [Deviation.FIXED_TEMPERATURE, *arguments.deviations]
+        arguments = replace(arguments, deviations=deviations)
+
+    if route.provider in _SELF_HOSTED:
+        sampling = _neutral_sampling(route, params, needs)
+        optional = [*sampling, "chat_template_kwargs"]
+        return replace(arguments, defaults=sampling, optional=optional)
+    if route.provider == "openrouter" and was_sent(_REQUIRE_PARAMETERS, needs):
+        # A model that never reasons has no back end that takes the switch.
+        return replace(arguments, defaults=_REQUIRE_PARAMETERS, optional=["reasoning_effort"])
+    return arguments
+
+
+def foreseen_deviations(maker: CatalogueEntry, needs: Needs) -> list[str]:
+    """The deviations of a closed model on its maker's own route, which no other route can avoid."""
+    if not maker.facts:
+        return []
+    return list(arguments_for(maker, {}, Needs(needs.temperatures)).deviations)
+
+
+def _takes_temperatures(route: CatalogueEntry, shared: Fields, needs: Needs) -> bool:
+    for temperature in needs.temperatures:
+        sent = route.as_sent(**shared, temperature=temperature) or {}
+        if sent.get("temperature") != temperature:
+            return False
+    maker = route.at_maker
+    if maker and maker.is_closed:
+        return Deviation.FIXED_TEMPERATURE not in foreseen_deviations(maker, needs)
+    return True
+
+
+def _reasoning_arguments(
+    route: CatalogueEntry, params: Mapping[str, Any], needs: Needs
+) -> Arguments:
+    """The arguments that switch reasoning off or, if there are none, turn it down."""
+    off, efforts = _off_switch(route, needs), _lowest_efforts(route, needs)
+    must_reason = off is None or _always_reasons(route)
+    # A stored run keeps its setting, even if a new run would get a better one.
+    if needs.sent_before is not None and off:
+        began_with_it = _may_send(route, off, needs)
+        if route.facts.get("thinking_always_on") and not began_with_it:
+            must_reason = True
+        elif began_with_it and route.as_sent(**off) != route.as_sent():
+            must_reason = False
+
+    if must_reason:
+        has_own_effort = field_names(params) & {"reasoning", "reasoning_effort", "thinking"}
+        lowest, *others = [{}] if has_own_effort else [*efforts, {}]
+        return Arguments(switch=lowest, efforts=others, deviations=[Deviation.ALWAYS_REASONS])
+
+    switch, deviations = switch_beside(off or {}, params)
+    if _none_means_lowest(route) and not deviations:
+        deviations.append(Deviation.ALWAYS_REASONS)
+    spare_switch = _effort(route, "none")
+    if off or route.facts or not _may_send(route, spare_switch, needs):
+        spare_switch = {}
+    return Arguments(switch, efforts, spare_switch, deviations=deviations)
+
+
+def _off_switch(route: CatalogueEntry, needs: Needs) -> Fields | None:
+    """The route's arguments for no reasoning, or None if it has none and the model needs some."""
+    if route.provider in _OWN_REASONING_SWITCH:
+        return _OWN_REASONING_SWITCH[route.provider]
+    may_reason = route.facts.get("supports_reasoning") or route.provider in _ALWAYS_SWITCHED
+    if may_reason and route.as_sent(**NO_EFFORT) is not None:
+        return NO_EFFORT
+    if maker := route.at_maker:
+        makers_switch = _off_switch(maker, Needs(needs.temperatures))
+        if makers_switch is not None and maker.as_sent(**makers_switch) == maker.as_sent():
+            return {}  # it reasons only when it is asked to
+        switch = _effort(route, "none")
+        if _may_send(route, switch, needs):
+            return switch
+    return None if may_reason else {}
+
+
+def _always_reasons(route: CatalogueEntry) -> bool:
+    if route.always_reasons is not None:
+        return route.always_reasons
+    maker = route.at_maker
+    if not maker or _none_means_lowest(route):
+        return False
+    return bool(maker.always_reasons) or _none_means_lowest(maker)
+
+
+def _none_means_lowest(route: CatalogueEntry) -> bool:
+    """For Gemini 3, litellm silently turns "none" into the lowest level of thinking."""
+    return "thinkingLevel" in (route.as_sent(**NO_EFFORT) or {}).get("thinkingConfig", {})
+
+
+def _lowest_efforts(route: CatalogueEntry, needs: Needs) -> list[Fields]:
+    """The arguments to try for a model that must reason, from the lowest effort."""
+    known = route if route.always_reasons else route.at_maker or route
+    levels = known.efforts if known.facts else ["minimal", "low"]
+    efforts = [_effort(route, level) for level in levels]
+    return [effort for effort in efforts if _may_send(route, effort, needs)]
+
+
+def _effort(route: CatalogueEntry, level: str) -> Fields:
+    effort = {"reasoning_effort": level}
+    if route.takes_openai_format and route.as_sent(**effort) is None:
+        return {"extra_body": effort}  # litellm passes it on unchecked
+    return effort
+
+
+def _may_send(route: CatalogueEntry, arguments: Fields, needs: Needs) -> bool:
+    sent = route.as_sent(**arguments)
+    return sent is not None and was_sent(sent, needs)
+
+
+def _neutral_sampling(route: CatalogueEntry, params: Mapping[str, Any], needs: Needs) -> Fields:
+    left_out = field_names(params)
+    if route.provider.startswith("ollama"):
+        # litellm sends frequency_penalty as repeat_penalty, for which 0 is not neutral.
+        if "frequency_penalty" in left_out:
+            left_out.add("repeat_penalty")
+        left_out |= {"frequency_penalty", "repetition_penalty"}
+    return {
+        name: value
+        for name, value in neutral_sampling(needs.sent_before).items()
+        if name not in left_out and route.as_sent(**{name: value}) is not None
+    }
+
+
+def _check_params(route: CatalogueEntry, params: Mapping[str, Any]) -> None:
+    """Refuses a misspelt name, which litellm would forward or silently discard."""
+    if route.base_model is not None and not route.facts:
+        raise InputError(
+            f"--param: litellm knows no base_model {route.base_model!r} at {route.provider};"
+            " name the model behind the deployment, as in base_model=gpt-5.5"
+        )
+    sampling = SAMPLING_FIELDS if route.provider in _SELF_HOSTED else ()
+    known = sorted({*route.parameter_names, *route.unlisted_parameters, *_ROUTE_PARAMS, *sampling})
+    for name in params:
+        if name not in known:
+            raise InputError(
+                f"--param: {route.provider} has no parameter {name}. A provider's own fields"
+                f" go inside extra_body; otherwise {suggest(name, known)}"
+            )

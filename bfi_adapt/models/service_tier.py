@@ -1,0 +1,41 @@
+"""A provider's service tier, which changes a call's price and speed but not its answer."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_NAME = "service_tier"
+_TIERS = (
+    *("auto", "default", "fast", "flex", "on_demand", "performance", "priority", "scale"),
+    *("standard", "standard_only"),
+)
+_USUAL_TIMEOUT = 120
+# What OpenAI's guide to flex processing advises.
+_FLEX_TIMEOUT = 900
+
+
+def tier_in(params: Mapping[str, Any]) -> str | None:
+    """The tier that `--param` names, by itself or inside `extra_body`."""
+    tier = params.get("extra_body", {}).get(_NAME, params.get(_NAME))
+    return tier if tier in _TIERS else None
+
+
+def default_timeout(params: Mapping[str, Any]) -> float:
+    return _FLEX_TIMEOUT if tier_in(params) == "flex" else _USUAL_TIMEOUT
+
+
+def without_tier(params: Mapping[str, Any]) -> dict[str, Any]:
+    kept = {name: v for name, v in params.items() if name != _NAME or v not in (*_TIERS, None)}
+    body = kept.get("extra_body")
+    if isinstance(body, dict) and _NAME in body:
+        kept["extra_body"] = without_tier(body)
+        if not kept["extra_body"]:
+            del kept["extra_body"]
+    return kept
+
+
+def with_each_tier(params: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Every set of parameters that `without_tier` turns into these, with the tier in one place."""
+    for tier in (*_TIERS, None):
+        yield {**params, _NAME: tier}
+        if isinstance(body := params.get("extra_body", {}), dict):
+            yield {**params, "extra_body": {**body, _NAME: tier}}
