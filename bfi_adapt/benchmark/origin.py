@@ -92,7 +92,7 @@ def problem_with_files(run: Run) -> str | None:
     if (manifest := run._manifest) is None:
         return None
     logs = run._folder.read_provenance().logs.values()
-    if any(log.model != manifest.model.fingerprint for log in logs):
+    if not all(map(manifest.model.wrote, logs)):
         return "its provenance.json records the calls of another model than its manifest.json names"
     needs_no_calls = manifest.agent_spec.is_users_own and run._folder.has_provenance()
     if run._sheets and not logs and not needs_no_calls:

@@ -114,7 +114,8 @@ Concurrency = Annotated[
     option("Budget", "N", "Calls in flight (default 16), or hf/'s batch (20 to 64; 256 on a GPU)."),
 ]
 Timeout = Annotated[
-    float | None, option("Budget", "S", "Seconds before a call is tried again (default 120).")
+    float | None,
+    option("Budget", "S", "Seconds before a call is tried again (default 120; flex, 900)."),
 ]
 
 Rpm = Annotated[float | None, option("Budget", "N", "The most requests to send in a minute.")]

@@ -151,7 +151,8 @@ class Dialect:
             try:
                 completion = await post(sent)
             except BadRequestError as error:
-                room = limit - request.max_tokens
+                was_too_low = _LIMIT_WAS_REACHED in error.complaint
+                room = 0 if was_too_low else limit - request.max_tokens
                 # Another call may have led to a change while this one was in flight.
                 if fields != self._fields(request, limit) or self._adapt(sent, error):
                     self._on_change()
@@ -163,7 +164,8 @@ class Dialect:
                     raise
                 if self.token_limit(request) > reserved:
                     # A new attempt, so that a cap on cost can reserve the higher limit.
-                    raise TransientError("token limit raised") from None
+                    fault = LostReplyError if was_too_low else TransientError
+                    raise fault("token limit raised") from None
             else:
                 self._accept(sent, left_out)
                 self._check_room(request, reserved, completion)

@@ -106,6 +106,8 @@ class HostedBackend(Backend):
             raise self._fault(error) from None
         cost = response._hidden_params.get("response_cost") if self._listed_price else None
         body = response.model_dump()
+        if self._tier and not (body.get("service_tier") or fields.get("service_tier")):
+            cost = None  # litellm does not see a tier inside extra_body
         completion = read_completion(body, options, self._keys, cost)
         self._dialect.note_ignored(ignored_fields(body))
         tokens = completion.input_tokens, completion.output_tokens

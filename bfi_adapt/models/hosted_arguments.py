@@ -105,8 +105,9 @@ def _reasoning_arguments(
     """The arguments that switch reasoning off or, if there are none, turn it down."""
     off, efforts = _off_switch(route, needs), _lowest_efforts(route, needs)
     must_reason = off is None or _always_reasons(route)
+    has_own_effort = field_names(params) & {"reasoning", "reasoning_effort", "thinking"}
     # A stored run keeps its setting, even if a new run would get a better one.
-    if needs.sent_before is not None and off:
+    if needs.sent_before is not None and off and not has_own_effort:
         began_with_it = _may_send(route, off, needs)
         if route.facts.get("thinking_always_on") and not began_with_it:
             must_reason = True
@@ -114,7 +115,6 @@ def _reasoning_arguments(
             must_reason = False
 
     if must_reason:
-        has_own_effort = field_names(params) & {"reasoning", "reasoning_effort", "thinking"}
         lowest, *others = [{}] if has_own_effort else [*efforts, {}]
         return Arguments(switch=lowest, efforts=others, deviations=[Deviation.ALWAYS_REASONS])
 

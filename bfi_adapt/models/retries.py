@@ -240,7 +240,8 @@ class Retrier:
 
     async def _attempt(self, request: Request, seed: int) -> Completion:
         self._raise_if_stopped()
-        metered = self._meter.charge(request) if self._meter else nullcontext(Charge())
+        longest = replace(request, max_tokens=self._backend.token_limit(request))
+        metered = self._meter.charge(longest) if self._meter else nullcontext(Charge())
         async with self._rate_limit.in_flight(), metered as charge:
             if not self._rate_limit.is_free():
                 await self._unless_stopped(self._rate_limit.wait_turn())

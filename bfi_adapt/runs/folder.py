@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, JsonValue, field_validator
 
 from bfi_adapt.deviations import deviations_of_settings
 from bfi_adapt.errors import InputError, warn
 from bfi_adapt.files import LARGEST_JSON_FILE, NeedsNewerVersionError, read_record, replacing
 from bfi_adapt.models.keys import secret_within, without_secrets
+from bfi_adapt.models.service_tier import with_each_tier, without_tier
 from bfi_adapt.runs.call_log import LoggedCalls, log_files, read_logs
 from bfi_adapt.runs.options import ModelOptions, Role
 from bfi_adapt.runs.provenance import LogSummary, Provenance
@@ -34,6 +35,11 @@ class ModelIdentity(BaseModel):
     params: dict[str, JsonValue]
     precision: str | None
     seed: int
+
+    @field_validator("params")
+    @classmethod
+    def _without_transport(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        return without_tier(params)
 
     @classmethod
     def of(cls, options: ModelOptions) -> Self:
@@ -65,6 +71,13 @@ class ModelIdentity(BaseModel):
     def fingerprint(self) -> str:
         facts = json.dumps([self.name, self.params, self.precision, self.seed], sort_keys=True)
         return hashlib.sha256(facts.encode()).hexdigest()[:12]
+
+    def wrote(self, log: LogSummary) -> bool:
+        """Whether the log is this model's. In format 1, its fingerprint covers the service tier."""
+        return log.model == self.fingerprint or any(
+            log.model == self.model_copy(update={"params": params}).fingerprint
+            for params in with_each_tier(self.params)
+        )
 
 
 class Manifest(BaseModel):
@@ -176,7 +189,7 @@ class Folder:
             )
 
     def refuse_foreign_logs(self, logged: LoggedCalls, model: ModelIdentity) -> None:
-        foreign = [n for n, log in logged.summaries.items() if log.model != model.fingerprint]
+        foreign = [n for n, log in logged.summaries.items() if not model.wrote(log)]
         self.refuse_conflicts([f"the log {name} is another model's" for name in foreign])
 
     def read_provenance(self) -> Provenance:

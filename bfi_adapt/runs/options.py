@@ -17,6 +17,7 @@ from pydantic import Field, JsonValue, ValidationError, field_validator
 
 from bfi_adapt.errors import InputError
 from bfi_adapt.models.cost import Price
+from bfi_adapt.models.service_tier import default_timeout
 from bfi_adapt.runs.routes import FULL_PRECISION, Route, route_of
 from bfi_adapt.runs.shards import WHOLE, Shard
 from bfi_adapt.study.fields import LowerCase, Section, Text, UserPath, mistake, with_types
@@ -70,7 +71,9 @@ class ModelOptions(Section):
     seed: Annotated[int, Role.MODEL] = 0
     concurrency: Annotated[int | None, Role.TRANSPORT] = Field(None, ge=1)
     rpm: Annotated[float | None, Role.TRANSPORT] = Field(None, gt=0)
-    timeout: Annotated[float, Role.TRANSPORT] = Field(120, gt=0)
+    timeout: Annotated[float, Role.TRANSPORT] = Field(
+        default_factory=lambda given: default_timeout(given.get("params", {})), gt=0
+    )
     max_cost: Annotated[float | None, Role.TRANSPORT] = Field(None, ge=0)
     price: Annotated[Price | None, Role.TRANSPORT] = None
     out: Annotated[UserPath | None, Role.TRANSPORT] = None

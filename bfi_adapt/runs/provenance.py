@@ -134,6 +134,12 @@ class Provenance(BaseModel):
         return next((each[0] for each in sent if each and isinstance(each, list)), None)
 
     @property
+    def began_without_room(self) -> bool:
+        """Whether the run began when a model that reasons got no tokens beyond its limit."""
+        logs = (log for log in self.logs.values() if log.usage.calls)
+        return any(log.effective.get("room_for_reasoning") == 0 for log in logs)
+
+    @property
     def deviations(self) -> set[str]:
         return {deviation for log in self.logs.values() for deviation in log.deviations}
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from bfi_adapt.errors import InputError, suggest
 from bfi_adapt.models.backend import Backend, FunctionBackend, Needs
 from bfi_adapt.models.cost import FREE, Price
+from bfi_adapt.models.service_tier import tier_in
 
 if TYPE_CHECKING:
     from bfi_adapt.runs.options import ModelOptions
@@ -55,9 +56,10 @@ def _open_hosted(options: "ModelOptions", needs: Needs) -> Backend:
 
 
 def _catalogue_price(options: "ModelOptions") -> Price | None:
-    from bfi_adapt.models.hosted import CatalogueEntry
+    from bfi_adapt.models.catalogue import CatalogueEntry
 
-    return CatalogueEntry.of(options.model, options.api_base).price()
+    entry = CatalogueEntry.of(options.model, options.api_base, options.params.get("base_model"))
+    return entry.price(service_tier=tier_in(options.params))
 
 
 def _open_server(options: "ModelOptions", needs: Needs) -> Backend:

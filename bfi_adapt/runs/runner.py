@@ -296,6 +296,7 @@ class Runner(Generic[_Experiment]):
             self.experiment.needs,
             may_deviate=options.allow_deviation,
             sent_before=earlier,
+            may_add_room=not self.plan.provenance.began_without_room,
             model_id=next(iter(self.plan.model_ids), None),
         )
         return route.open(options, needs)
