@@ -1,9 +1,6 @@
 """What calls cost, and the cap on spending."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from bfi_adapt.models.chat import Request
@@ -65,39 +62,3 @@ class Budget:
         self.left += held - spent
         self._holds -= 1
         self._settled.set()
-
-
-@dataclass
-class Charge:
-    """One attempt's bill. `cost` is None while it is unknown, and then counts in full."""
-
-    cost: float | None = 0
-
-
-@dataclass
-class Meter:
-    """Charges attempts to a run's budgets, and reports what one may have cost if it is unknown.
-
-    A model that reasons may bill beyond its token limit. `overrun` is the largest such bill.
-    """
-
-    price: Price
-    budgets: Sequence[Budget]
-    on_unconfirmed: Callable[[float], None]
-    overrun: float = 0
-
-    @asynccontextmanager
-    async def charge(self, request: Request) -> AsyncIterator[Charge]:
-        at_most, charge, holding = max(self.price.at_most(request), self.overrun), Charge(), []
-        try:
-            for budget in self.budgets:
-                await budget.hold(at_most)
-                holding.append(budget)
-            yield charge
-        finally:
-            if charge.cost and charge.cost > at_most:
-                self.overrun = max(self.overrun, charge.cost)
-            for budget in holding:
-                budget.settle(at_most, at_most if charge.cost is None else charge.cost)
-            if charge.cost is None and at_most:
-                self.on_unconfirmed(at_most)

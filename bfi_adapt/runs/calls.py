@@ -16,9 +16,13 @@ from bfi_adapt.deviations import Deviation
 from bfi_adapt.errors import BfiAdaptError
 from bfi_adapt.models.backend import LONGEST_REPLY, Backend, Completion, Setup
 from bfi_adapt.models.chat import Chat, ConversationKey, Message, Reply, Request
-from bfi_adapt.models.cost import FREE, Budget, Meter
+from bfi_adapt.models.circuit_breaker import CircuitBreaker
+from bfi_adapt.models.cost import FREE, Budget, Price
 from bfi_adapt.models.faults import RejectedError, TransientError
-from bfi_adapt.models.retries import RateLimit, Retrier
+from bfi_adapt.models.metering import Meter
+from bfi_adapt.models.rate_limit import RateLimit
+from bfi_adapt.models.retries import Retrier
+from bfi_adapt.models.transport import Transport
 from bfi_adapt.runs.call_log import CallKey, CallLogger
 from bfi_adapt.runs.context_window import CutDetector, ended_early
 from bfi_adapt.runs.experiment import Plan
@@ -139,15 +143,16 @@ class ModelCalls(Calls):
         folder, price = recorder.experiment.folder.calls, options.price or backend.price
         spare = folder / f".{options.shard}.spare" if price and price != FREE else None
         self.logger = CallLogger(folder, backend, self._describe_log, spare)
-        self.retrier = Retrier(
+        self.breaker = CircuitBreaker(backend.endpoint, proven=self._has_answered_before)
+        transport = Transport(
             backend,
             rate_limit,
+            self.breaker,
             timeout=options.timeout,
-            price=options.price,
-            meter=Meter(price, budgets, self.logger.add_unconfirmed) if price else None,
-            proven=self._has_answered_before,
+            meter=self._meter(price, budgets),
             gives_probabilities=plan.has_read_probabilities,
         )
+        self.retrier = Retrier(transport)
         to_send = () if isinstance(backend, NoBackend) else plan.usual_calls
         expected_calls = sum(map(plan.expected_calls, to_send))
         self.progress = Progress(name, expected_calls, self.logger.usage, self.retrier)
@@ -170,7 +175,7 @@ class ModelCalls(Calls):
         try:
             self.logger.add_call(key, call, request, completion)
         except BfiAdaptError as error:
-            self.retrier.stop(error)  # at once, before the conversation's other calls go out
+            self.breaker.stop(error)  # at once, before the conversation's other calls go out
             raise
         return completion
 
@@ -189,7 +194,7 @@ class ModelCalls(Calls):
             self._recorder.deviations.add(Deviation.PROMPTS_CUT)
             reason += ". Earlier prompts seem cut too, so the run is labelled; prefer a new --out"
         error = RejectedError(reason)
-        self.retrier.stop(error)
+        self.breaker.stop(error)
         raise error
 
     def note_failure(self, key: ConversationKey) -> None:
@@ -206,6 +211,14 @@ class ModelCalls(Calls):
         for key in self.retrier.suspects:
             self.note_failure(key)
         self.logger.close()
+
+    def _meter(self, price: Price | None, budgets: Sequence[Budget]) -> Meter | None:
+        """The run's meter, or None if there is no price or nothing can be billed."""
+        backend = self._backend
+        if not price or isinstance(backend, NoBackend) or (backend.in_process and price == FREE):
+            return None
+        is_users_price = self._options.price is not None
+        return Meter(price, budgets, self.logger.add_unconfirmed, is_users_price)
 
     def _within_limit(self, completion: Completion) -> Completion:
         """An over-long reply keeps its bill, and counts as one that was cut off with no answer."""

@@ -44,6 +44,7 @@ class Progress:
         self._prefix = f"{name}: " if name else ""
         self._usage = usage
         self._retrier = retrier
+        self._transport = retrier.transport
         self._started = self._printed_at = monotonic()
         self._warned: set[str] = set()
         self._bar = None
@@ -58,6 +59,7 @@ class Progress:
             )
 
     def draw(self) -> None:
+        self._warn_if_slowed()
         if self._bar is not None:
             self._bar.n, self._bar.total = self._usage.calls, self._total()
             self._bar.set_postfix_str(self._facts())
@@ -70,22 +72,32 @@ class Progress:
             self._print(f"Warning: {warning}")
 
     def close(self) -> None:
+        self._warn_if_slowed()
         if self._bar is not None:
             self._bar.close()
         if self._usage.calls:
             self._print_line()
+
+    def _warn_if_slowed(self) -> None:
+        if self._retrier.retries and self._transport.rate_limit.pacer.was_slowed:
+            self.warn(
+                "the provider refuses some requests, so the run has slowed down to find its limit."
+                " If you know the limit, give it with --rpm or --concurrency."
+            )
 
     def _total(self) -> int:
         return max(self.expected_calls, self._usage.calls)
 
     def _facts(self) -> str:
         facts = [describe_bill(self._usage)]
-        if written := self._retrier.tokens_written:
+        if written := self._transport.backend.tokens_written:
             facts.append(f"{written:,} tokens written")
         if retries := self._retrier.retries:
             causes = ", ".join(f"{count} {cause}" for cause, count in retries.most_common(2))
             facts.append(f"retries: {retries.total()} ({causes})")
-        if (age := self._retrier.longest_in_flight) >= _SECONDS_THAT_MAKE_A_CALL_SLOW:
+        if self._transport.rate_limit.pacer.is_slowed:
+            facts.append("slowed by a rate limit (see --rpm)")
+        if (age := self._transport.longest_in_flight) >= _SECONDS_THAT_MAKE_A_CALL_SLOW:
             facts.append(f"oldest call {age:.0f} s")
         return ", ".join(facts)
 

@@ -14,7 +14,7 @@ from bfi_adapt.files import DiskError
 from bfi_adapt.models.backend import Backend
 from bfi_adapt.models.cost import Budget, Price
 from bfi_adapt.models.faults import CallError, RejectedError, StoppedError, TransientError
-from bfi_adapt.models.retries import RateLimit
+from bfi_adapt.models.rate_limit import RateLimit
 from bfi_adapt.runs.calls import ModelCalls, NoBackend
 from bfi_adapt.runs.dry_run import Estimate, count_calls
 from bfi_adapt.runs.event_loop import Job
@@ -192,10 +192,10 @@ class Runner(Generic[_Experiment]):
             await asyncio.wait([holding])
             holding.result()
         except StoppedError as stopped:
-            raise calls.retrier.reason_to_stop or stopped from None
+            raise calls.breaker.reason_to_stop or stopped from None
         except asyncio.CancelledError:
             # Calls in flight are paid for, so they get a moment to arrive.
-            calls.retrier.stop(CallError("interrupted"))
+            calls.breaker.stop(CallError("interrupted"))
             with suppress(TimeoutError, CallError):
                 await asyncio.wait_for(holding, 0 if self.backend.in_process else _SECONDS_OF_GRACE)
             raise
@@ -232,7 +232,7 @@ class Runner(Generic[_Experiment]):
                     transient.append(error)
                 except Exception as error:
                     fatal.append(error)
-                    calls.retrier.stop(error)
+                    calls.breaker.stop(error)
 
         n_workers = self.options.concurrency or self.backend.default_concurrency
         async with asyncio.TaskGroup() as pool:
@@ -339,6 +339,6 @@ async def _draw_and_save_periodically(
                 calls.progress.warn(str(error))
                 await asyncio.sleep(_SECONDS_AFTER_A_FAILED_SAVE)
             else:
-                calls.retrier.stop(error)
+                calls.breaker.stop(error)
         pause = (monotonic() - started) / _MOST_TIME_SPENT_SAVING
         save_at = monotonic() + max(_SECONDS_BETWEEN_SAVES, pause)

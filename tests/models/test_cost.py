@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.server import Biller, completion, error, usual_reply
-from tests.support import cli, limit_file_size, read_json, refused, start
+from tests.support import cli, edit, limit_file_size, read_json, refused, start
 
 
 def test_a_cap_needs_a_price(each_route_command, server):
@@ -108,3 +108,50 @@ def test_a_price_in_tiers_is_known(litellm_pilot_command):
     cli(f"{litellm_pilot_command} --model {model} --api-key-env OPENAI_API_KEY --max-cost 1")
     cost = read_json("run/provenance.json")["total"]["cost_usd"]
     assert cost == pytest.approx(30 * (100 * 0.46 + 10 * 2.3) / 1e6)
+
+
+@pytest.mark.parametrize("route", ["server", pytest.param("openrouter", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("stated", "calls"), [(0.02, 5), (0, 30)])
+def test_a_stated_cost_counts_and_the_price_serves_the_reservation(
+    priced_command, server, route, stated, calls
+):
+    server.script = lambda call: completion(usual_reply(call.messages), usage={"cost": stated})
+    command = f"{priced_command} --model {route}/test --api-key-env OPENAI_API_KEY --max-cost 0.11"
+    cli(command, code=3 if stated else 0)
+    assert len(server.calls) == calls
+    assert read_json("run/provenance.json")["total"]["cost_usd"] == pytest.approx(calls * stated)
+
+
+def test_an_answer_without_probabilities_is_not_free(one_persona_command, server):
+    command = f"{one_persona_command} --price 1,10"
+    assert "no probabilities" in cli(f"{command} --ask probability", code=2).stderr
+    total = read_json("run/provenance.json")["total"]
+    assert total["calls"] == 0
+    assert total["unconfirmed_usd"] > 100 / 1e6
+
+
+def test_an_answer_whose_first_token_fits_both_words_is_not_free(
+    one_persona_command, own_study, server
+):
+    edit(own_study / "prompts.yaml", 'disagree: "No"', 'disagree: "Yet"')
+    top = [{"token": "Ye", "logprob": 0, "bytes": None}]
+    server.script = lambda call: completion("Ye", logprobs={"content": [{"top_logprobs": top}]})
+    command = f"{one_persona_command} --study {own_study} --price 1,10 --ask probability"
+    assert "first token" in cli(command, code=2).stderr
+    assert read_json("run/provenance.json")["total"]["unconfirmed_usd"] > 100 / 1e6
+
+
+@pytest.mark.slow
+def test_a_rejection_that_litellm_turns_into_an_empty_reply_is_unconfirmed(
+    one_persona_command, server
+):
+    said = "Could not finish the message because max_tokens or model output limit was reached."
+    server.script = lambda call: error(400, said) if call.number == 3 else None
+    cli(f"{one_persona_command} --model openai/test --price 0,1000 --concurrency 1")
+    total = read_json("run/provenance.json")["total"]
+    assert total["unconfirmed_usd"] == pytest.approx(server.calls[2].max_tokens / 1000)
+
+
+def test_a_model_in_this_process_keeps_to_the_cap_too():
+    command = "run --model sim/priors --pilot --events marriage --price 1,10 --out run"
+    assert "could pass --max-cost" in cli(f"{command} --max-cost 0.001", code=3).stderr

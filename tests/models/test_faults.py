@@ -69,7 +69,6 @@ def test_moderation_counts_as_a_refusal(each_route_command, server, answer):
     "fields",
     [
         {"type": "insufficient_quota", "code": "credit_balance_exhausted"},
-        {"type": "insufficient_quota", "code": "project_spend_limit_exceeded"},
         {"code": "1113"},
         {"type": "insufficient_balance_error"},
         {"code": 429, "message": "Insufficient balance"},
@@ -104,3 +103,89 @@ def test_an_untrusted_certificate_is_named(each_route_command):
         said = refused(f"{each_route_command} --api-base {secure.url}")
     assert "certificate verify failed" in said
     assert "SSL_CERT_FILE" in said
+
+
+def gemini_quota(*quota_ids):
+    violations = [{"quotaId": quota_id} for quota_id in quota_ids]
+    return {
+        "code": 429,
+        "message": "You exceeded your current quota, please check your plan and billing details.",
+        "status": "RESOURCE_EXHAUSTED",
+        "details": [{"violations": violations}, {"retryDelay": "0s"}],
+    }
+
+
+PER_MINUTE = "GenerateRequestsPerMinutePerProjectPerModel-FreeTier"
+PER_DAY = "GenerateRequestsPerDayPerProjectPerModel-FreeTier"
+SPEND_CAP = {"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}
+IN_FLIGHT = {
+    "code": 402,
+    "message": "This request would exceed your available credits.",
+    "metadata": {"limit_source": "openrouter_in_flight_budget"},
+}
+LASTING_LIMITS = [
+    ("gemini", 429, gemini_quota(PER_MINUTE, PER_DAY), f"daily quota {PER_DAY}"),
+    ("anthropic", 429, SPEND_CAP, "spending limit"),
+    ("anthropic", 400, {"message": "You have reached your API usage limits."}, "spending limit"),
+    ("openai", 429, {"code": "project_spend_limit_exceeded"}, "spending limit"),
+    ("openai", 429, {"message": "Limit reached on requests per day (RPD)"}, "daily quota"),
+    ("groq", 429, {"message": "Limit reached on tokens per day (TPD)"}, "daily quota"),
+    ("openai", 429, {"message": "This key is limited to 1000 calls / month"}, "monthly quota"),
+    ("openrouter", 429, {"message": "Rate limit exceeded: free-models-per-day"}, "daily quota"),
+    ("openrouter", 403, {"metadata": {"limit_source": "openrouter_key_limit"}}, "spending limit"),
+    ("openrouter", 402, {"metadata": {"limit_source": "openrouter_credits"}}, "out of credit"),
+]
+PASSING_LIMITS = [
+    ("gemini", 429, gemini_quota(PER_MINUTE)),
+    ("anthropic", 429, {"type": "rate_limit_error", "message": "Over 50 requests per minute"}),
+    ("openai", 429, {"message": "Limit reached on requests per min (RPM)"}),
+    ("openrouter", 429, {"message": "free-models-per-min. Add credits for 1000 requests per day"}),
+    ("openrouter", 402, IN_FLIGHT),
+]
+BOTH_WAYS = pytest.mark.parametrize("direct", [True, pytest.param(False, marks=pytest.mark.slow)])
+
+
+def command_through(provider, command, server, *, direct):
+    """The command on `server/`, or through litellm's route for that provider."""
+    address = server.root if provider == "anthropic" else server.url
+    route = f"--model {provider}/test --api-base {address} --api-key-env OPENAI_API_KEY"
+    return f"{command} --concurrency 1 {'' if direct else route}"
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize(("provider", "status", "fields", "named"), LASTING_LIMITS)
+def test_a_limit_that_will_last_stops_the_run_at_once_and_is_named(
+    one_persona_command, server, direct, provider, status, fields, named
+):
+    body = {"error": {"message": "No", **fields}}
+    server.script = lambda call: web.json_response(body, status=status) if call.number > 1 else None
+    command = command_through(provider, one_persona_command, server, direct=direct)
+    assert named in " ".join(cli(command, code=3).stderr.split())
+    assert len(server.calls) == 2
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize(("provider", "status", "fields"), PASSING_LIMITS)
+def test_a_limit_that_will_pass_is_retried(
+    one_persona_command, server, direct, provider, status, fields
+):
+    answer = web.json_response({"error": fields}, status=status, headers={"Retry-After": "0"})
+    server.script = lambda call: answer if call.number == 2 else None
+    cli(command_through(provider, one_persona_command, server, direct=direct))
+    assert len(server.calls) == 4
+
+
+def test_credit_held_for_calls_in_flight_is_waited_for_as_long_as_the_provider_says():
+    assert http_fault(402, json.dumps({"error": IN_FLIGHT}), {"retry-after": "5"}).retry_after == 5
+
+
+def test_a_wait_of_hours_stops_the_run_at_once(pilot_command, server):
+    server.script = lambda call: error(429, **{"Retry-After": "86400"})
+    assert "24.0 hours" in cli(pilot_command, code=3).stderr
+    assert len(server.calls) == 1
+
+
+def test_an_error_inside_a_list_is_read():
+    fault = http_fault(429, json.dumps([{"error": {"message": "Requests per day"}}]), {})
+    assert str(fault).endswith("(HTTP 429: Requests per day)")
+    assert "daily quota" in str(fault)

@@ -9,9 +9,12 @@ from aiohttp import web
 
 from bfi_adapt.models.backend import Needs
 from bfi_adapt.models.chat import Request
+from bfi_adapt.models.circuit_breaker import CircuitBreaker
 from bfi_adapt.models.faults import CallError, StoppedError, TransientError
-from bfi_adapt.models.retries import RateLimit, Retrier, RetryPolicy
+from bfi_adapt.models.rate_limit import RateLimit
+from bfi_adapt.models.retries import Retrier, RetryPolicy
 from bfi_adapt.models.server import ServerBackend
+from bfi_adapt.models.transport import Transport
 from tests.server import RESET, completion, error
 from tests.support import clean_ratings, cli, ratings_file, rows, snapshot
 
@@ -131,7 +134,8 @@ def dispatch(server, n_calls):
 
     async def calls():
         backend = ServerBackend("m", Needs([0]), api_base=server.url, api_key_env=None, params={})
-        dispatcher = Retrier(backend, RateLimit(1), timeout=5, policy=RetryPolicy(first_wait=0))
+        transport = Transport(backend, RateLimit(1), CircuitBreaker(server.url), timeout=5)
+        dispatcher = Retrier(transport, RetryPolicy(first_wait=0))
         outcomes = []
         for number in range(n_calls):
             request = Request([{"role": "user", "content": str(number)}], 0, 1)

@@ -1,0 +1,131 @@
+"""Stops a run when its failures show that further calls would fail too."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from bfi_adapt.models.chat import ConversationKey
+from bfi_adapt.models.faults import (
+    BadRequestError,
+    BrokenReplyError,
+    CallError,
+    DeviationError,
+    RateLimitedError,
+    RejectedError,
+    StoppedError,
+    TransientError,
+    UnreachableError,
+)
+from bfi_adapt.models.pacing import now
+
+# A server that has never answered is more likely mistyped than down.
+_ATTEMPTS_TO_CONNECT = 3
+# So many conversations in a row, given up or rejected, are not the fault of their prompts.
+GIVEN_UP_IN_A_ROW = 2
+_REJECTED_IN_A_ROW = 25
+# A limit per minute cannot explain so many refusals in a row that last so long.
+_REFUSALS_IN_A_ROW = 10
+_SECONDS_OF_REFUSALS = 120
+_SECONDS_IN_AN_HOUR = 3600
+
+
+class CircuitBreaker:
+    """Tells a fault of one prompt, which ends only its conversation, from a fault of the run.
+
+    Once there is a `reason_to_stop`, calls in flight finish, because they are paid for, and the
+    others raise `StoppedError`. `failed` has the conversations that were given up. `proven` says
+    that these settings were answered in an earlier command.
+    """
+
+    def __init__(self, endpoint: str, *, proven: bool = False) -> None:
+        self.reason_to_stop: Exception | None = None
+        self.has_answered = False
+        self.failed: set[ConversationKey] = set()
+        self._endpoint = endpoint
+        self._proven = proven
+        self._n_unreached = 0
+        self._n_given_up = self._n_rejected = 0  # conversations, since the last answer
+        self._n_refusals = 0
+        self._refused_since = 0.0
+        self._waits: set[asyncio.Timeout] = set()
+
+    def stop(self, reason: Exception) -> None:
+        self.reason_to_stop = self.reason_to_stop or reason
+        while self._waits:
+            self._waits.pop().reschedule(0)
+
+    def raise_if_stopped(self) -> None:
+        # A new error each time: one that is raised again and again gathers a huge traceback.
+        if self.reason_to_stop:
+            raise StoppedError(str(self.reason_to_stop))
+
+    @asynccontextmanager
+    async def until_stopped(self) -> AsyncIterator[None]:
+        """Ends the wait inside it with `StoppedError` as soon as the run stops."""
+        self.raise_if_stopped()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as wait:
+                self._waits.add(wait)
+                try:
+                    yield
+                finally:
+                    self._waits.discard(wait)
+                return
+        self.raise_if_stopped()
+
+    def note_answer(self) -> None:
+        self.has_answered = self._proven = True
+        self._n_given_up = self._n_rejected = self._n_refusals = 0
+
+    def note_failed_attempt(self, error: TransientError) -> None:
+        """Raises the error if the server has never been reached, after a few attempts."""
+        if self._never_reached(error):
+            self._n_unreached += 1
+            if self._n_unreached >= _ATTEMPTS_TO_CONNECT:
+                raise error
+
+    def note_refusal(self, error: RateLimitedError, *, awaits_answers: bool) -> None:
+        """Raises `CallError` if a rate limit has let nothing through for too long, or will not."""
+        hours = (error.retry_after or 0) / _SECONDS_IN_AN_HOUR
+        if hours > 1:
+            raise CallError(f"a quota is used up for the next {hours:.1f} hours ({error})")
+        if not self._n_refusals:
+            self._refused_since = now()
+        self._n_refusals += 1
+        seconds = now() - self._refused_since
+        has_lasted = self._n_refusals >= _REFUSALS_IN_A_ROW and seconds >= _SECONDS_OF_REFUSALS
+        if has_lasted and not awaits_answers:
+            raise CallError(
+                f"the provider has refused every request for {seconds:.0f} seconds; check the"
+                f" account's limits, and try again later or with a low --rpm ({error})"
+            )
+
+    def note_failed_call(self, error: Exception, conversation: ConversationKey) -> Exception:
+        """Returns the error to raise for a call, and stops the run unless that is transient."""
+        verdict = self._verdict(error, is_new=conversation not in self.failed)
+        self.failed.add(conversation)
+        if not isinstance(verdict, TransientError):
+            self.stop(verdict)
+        return verdict
+
+    def _verdict(self, error: Exception, *, is_new: bool) -> Exception:
+        if isinstance(error, BrokenReplyError) and not self.has_answered:
+            return RejectedError(
+                f"{self._endpoint} does not answer as a chat endpoint does; check"
+                f" --api-base, which usually ends in /v1 ({error})"
+            )
+        if isinstance(error, TransientError):
+            self._n_given_up += is_new
+            if self._n_given_up >= GIVEN_UP_IN_A_ROW or self._never_reached(error):
+                return CallError(f"the model does not answer ({error})")
+        if isinstance(error, DeviationError):
+            return error
+        if isinstance(error, BadRequestError) and self._proven:
+            self._n_rejected += is_new
+            if self._n_rejected < _REJECTED_IN_A_ROW:
+                return TransientError(str(error))
+            return CallError(f"{self._n_rejected} prompts in a row failed: {error}")
+        return error
+
+    def _never_reached(self, error: TransientError) -> bool:
+        return isinstance(error, UnreachableError | BrokenReplyError) and not self.has_answered

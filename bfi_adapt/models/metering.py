@@ -1,0 +1,62 @@
+"""Charges each attempt at a call to the run's budgets."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+
+from bfi_adapt.models.backend import Completion
+from bfi_adapt.models.chat import Request
+from bfi_adapt.models.cost import Budget, Price
+from bfi_adapt.models.faults import LostReplyError, UnusableAnswerError
+
+
+@dataclass
+class Meter:
+    """Reserves an attempt's maximum cost at `price`, and then books what it did cost.
+
+    An attempt with an unknown bill counts in full, and is reported to `on_unconfirmed`. A cost that
+    the provider states always counts. Otherwise `price` replaces the backend's own figure if it
+    `is_users_price`. A model that reasons may bill beyond its token limit, and `overrun` is the
+    largest such bill.
+    """
+
+    price: Price
+    budgets: Sequence[Budget]
+    on_unconfirmed: Callable[[float], None]
+    is_users_price: bool = False
+    overrun: float = 0
+
+    async def charge(
+        self, request: Request, send: Callable[[], Awaitable[Completion]]
+    ) -> Completion:
+        at_most = max(self.price.at_most(request), self.overrun)
+        cost: float | None = 0
+        holding = []
+        try:
+            for budget in self.budgets:
+                await budget.hold(at_most)
+                holding.append(budget)
+            try:
+                completion = await send()
+            except (LostReplyError, UnusableAnswerError, asyncio.CancelledError):
+                cost = None
+                raise
+            cost = self._cost_of(completion)
+            return completion if cost == completion.cost else replace(completion, cost=cost)
+        finally:
+            if cost and cost > at_most:
+                self.overrun = max(self.overrun, cost)
+            for budget in holding:
+                budget.settle(at_most, at_most if cost is None else cost)
+            if cost is None and at_most:
+                self.on_unconfirmed(at_most)
+
+    def _cost_of(self, completion: Completion) -> float | None:
+        if completion.cost_is_stated or not completion.input_tokens:
+            return completion.cost
+        reply = completion.reply
+        if not completion.output_tokens and (reply.text or reply.finish_reason == "length"):
+            return None  # the counts are incomplete, or litellm made them up for a rejected request
+        if self.is_users_price:
+            return self.price.of(completion.input_tokens, completion.output_tokens)
+        return completion.cost

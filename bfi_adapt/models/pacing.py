@@ -1,0 +1,88 @@
+"""Decides when each request to an endpoint may go out."""
+
+import asyncio
+from contextlib import suppress
+
+from bfi_adapt.models.adaptive_pace import AdaptivePace, Attempt
+
+
+def now() -> float:
+    """The time in seconds, by the clock of the running event loop."""
+    return asyncio.get_running_loop().time()
+
+
+class Pacer:
+    """Lets requests go out in order: within `rpm`, after any pause, and at the adaptive pace.
+
+    A 429 may also mean a cap on the requests in flight, under which a request that takes the place
+    of an answered one is accepted. So such a request goes ahead of the adaptive pace, until
+    refusals show that the limit is of another kind.
+    """
+
+    def __init__(self, rpm: float | None = None) -> None:
+        self.was_slowed = False
+        self._spacing = 60 / rpm if rpm else 0
+        self._opens_at = self._paused_until = self._last_ended_at = 0.0
+        self._pace = AdaptivePace()
+        self._n_in_flight = 0
+        self._suspected_cap = 0
+        self._queue = asyncio.Lock()
+        self._request_ended = asyncio.Event()
+
+    @property
+    def is_slowed(self) -> bool:
+        return self._pace.gap > self._spacing
+
+    def pause(self, seconds: float) -> None:
+        if seconds > 0:
+            self._paused_until = max(self._paused_until, now() + seconds)
+            self._opens_at = max(self._opens_at, self._paused_until)
+
+    def is_free(self) -> bool:
+        """Whether a request may go out without waiting its turn."""
+        return not self._queue.locked() and now() >= self._next_turn()
+
+    async def wait_turn(self) -> None:
+        """Waits until a request may go out. Call `note_sent` next, before any other wait."""
+        async with self._queue:
+            while (next_turn := self._next_turn()) > now():
+                self._request_ended.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(next_turn):
+                        await self._request_ended.wait()
+
+    def note_sent(self) -> Attempt:
+        sent_at = now()
+        attempt = Attempt(
+            sent_at, self._n_in_flight, self._pace.gap, was_early=sent_at < self._pace.next_at
+        )
+        self._n_in_flight += 1
+        self._opens_at = sent_at + self._spacing
+        self._pace.note_sent(attempt)
+        return attempt
+
+    def note_ended(self) -> None:
+        self._n_in_flight -= 1
+        self._last_ended_at = now()
+        self._request_ended.set()
+
+    def note_refused(self, attempt: Attempt, pause: float) -> bool:
+        """Takes in a refusal, before `note_ended`. Returns whether it slowed the pace."""
+        had_pace, n_others = bool(self._pace.gap), self._n_in_flight - 1
+        has_slowed = self._pace.note_refused(attempt, now(), pause)
+        if has_slowed and not had_pace:
+            self.was_slowed = True
+            self._suspected_cap = n_others
+        elif attempt.sent_at <= self._pace.began_at:  # of the same burst, which is thinning out
+            self._suspected_cap = min(self._suspected_cap, n_others)
+        elif attempt.n_ahead < self._suspected_cap or (
+            pause and self._pace.has_accepted_as_many(attempt)
+        ):
+            self._suspected_cap //= 4
+        return has_slowed
+
+    def _next_turn(self) -> float:
+        # The places that fell free during a pause are not filled in one burst.
+        if self._n_in_flight < self._suspected_cap and self._last_ended_at >= self._paused_until:
+            return self._opens_at
+        return max(self._opens_at, self._pace.next_at)

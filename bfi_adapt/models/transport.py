@@ -1,0 +1,118 @@
+"""Makes one attempt at a call: within the endpoint's limits, the cap on cost and the deadline."""
+
+import asyncio
+from functools import partial
+
+from bfi_adapt.models.backend import Backend, Completion
+from bfi_adapt.models.chat import Reply, Request
+from bfi_adapt.models.circuit_breaker import CircuitBreaker
+from bfi_adapt.models.faults import (
+    DeclinedError,
+    LostReplyError,
+    RateLimitedError,
+    TransientError,
+    UnusableAnswerError,
+)
+from bfi_adapt.models.metering import Meter
+from bfi_adapt.models.pacing import now
+from bfi_adapt.models.rate_limit import RateLimit
+
+_LONGEST_PAUSE = 300
+
+
+class Transport:
+    """The only way from a run to its backend, so every attempt passes the `meter`.
+
+    `gives_probabilities` says that the model gave some in an earlier command.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        rate_limit: RateLimit,
+        breaker: CircuitBreaker,
+        *,
+        timeout: float,
+        meter: Meter | None = None,
+        gives_probabilities: bool = False,
+    ) -> None:
+        self.backend = backend
+        self.rate_limit = rate_limit
+        self.breaker = breaker
+        self._timeout = timeout
+        self._meter = meter
+        self._gives_probabilities = gives_probabilities
+        self._sent_at: list[float] = []
+
+    @property
+    def has_calls_in_flight(self) -> bool:
+        return bool(self._sent_at)
+
+    @property
+    def longest_in_flight(self) -> float:
+        """The age in seconds of the oldest call that is waiting for its answer."""
+        return now() - self._sent_at[0] if self._sent_at else 0
+
+    async def attempt(self, request: Request, seed: int) -> Completion:
+        self.breaker.raise_if_stopped()
+        if self.backend.in_process:
+            return await self._metered(request, seed)
+        await self.rate_limit.take_place()
+        try:
+            return await self._metered(request, seed)
+        finally:
+            self.rate_limit.leave_place()
+
+    async def _metered(self, request: Request, seed: int) -> Completion:
+        send = self.backend.complete if self.backend.in_process else self._send_in_turn
+        if self._meter:
+            return await self._meter.charge(request, partial(send, request, seed))
+        return await send(request, seed)
+
+    async def _send_in_turn(self, request: Request, seed: int) -> Completion:
+        pacer = self.rate_limit.pacer
+        if not pacer.is_free():
+            async with self.breaker.until_stopped():
+                await pacer.wait_turn()
+        self.breaker.raise_if_stopped()
+        attempt = pacer.note_sent()
+        try:
+            completion = await self._send_with_deadline(request, seed)
+        except TransientError as error:
+            pause = min(_LONGEST_PAUSE, error.retry_after or 0)
+            pacer.pause(pause)
+            if isinstance(error, RateLimitedError):
+                error.has_slowed_the_pace = pacer.note_refused(attempt, pause)
+            raise
+        finally:
+            pacer.note_ended()
+        self._require_probabilities(request, completion)
+        return completion
+
+    async def _send_with_deadline(self, request: Request, seed: int) -> Completion:
+        sent_at, n_answered = now(), self.rate_limit.n_answered
+        self._sent_at.append(sent_at)
+        try:
+            async with asyncio.timeout(self._timeout):
+                completion = await self.backend.complete(request, seed)
+        except TimeoutError:
+            self.rate_limit.note_timeout(self.rate_limit.n_answered - n_answered)
+            raise LostReplyError(
+                "timeout",
+                f"no answer within --timeout {self._timeout:g}; raise it or, if the server takes"
+                " few calls at once, lower --concurrency",
+            ) from None
+        except DeclinedError:
+            return Completion(Reply("", "content_filter"), cost=0)
+        finally:
+            self._sent_at.remove(sent_at)
+        self.rate_limit.note_answer(was_quick=now() - sent_at < self._timeout / 4)
+        return completion
+
+    def _require_probabilities(self, request: Request, completion: Completion) -> None:
+        self._gives_probabilities |= completion.reply.probabilities is not None
+        is_refusal = completion.reply.finish_reason == "content_filter"
+        if request.options and not (self._gives_probabilities or is_refusal):
+            raise UnusableAnswerError(
+                "this model gives no probabilities, which --ask probability needs"
+            )
