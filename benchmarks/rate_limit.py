@@ -23,7 +23,7 @@ from tests.limiters import KINDS, per_minute, per_second
 
 LATENCY = 0.5
 # The processes start one after another, so that they do not compete for the processor.
-SECONDS_BETWEEN_STARTS = 2
+SECONDS_BETWEEN_STARTS = 1.5
 # At 300 a minute, a whole pilot fits into one minute's allowance.
 LIMITS = [(50, per_second), (50, per_minute), (300, per_second)]
 
