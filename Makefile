@@ -59,6 +59,7 @@ check: $(EVERYTHING)
 # To measure beside llama.cpp too: make bench LLAMA_SERVER=/path/to/llama-server GGUF=/path/to/file
 bench: $(EVERYTHING) $(PEERS)/.installed
 	$(BIN)/python benchmarks/calls.py $(PEERS)/bin/python
+	$(BIN)/python benchmarks/rate_limit.py
 	$(BIN)/python benchmarks/local.py $(LLAMA_SERVER) $(GGUF)
 	$(BIN)/python benchmarks/probabilities.py $(PEERS)/bin/python
 	$(BIN)/python benchmarks/precision.py

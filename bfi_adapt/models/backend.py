@@ -22,7 +22,8 @@ class Completion:
 
     `reasoning` is the thinking that a provider sent apart from the reply. `prompt_was_cut` says
     that, by its count of tokens, the server left out part of the prompt, and `ended_early` that it
-    cut the reply off before the request's limit.
+    cut the reply off before the request's limit. `cost_is_stated` says that the cost is the
+    provider's own figure.
     """
 
     reply: Reply
@@ -34,6 +35,7 @@ class Completion:
     reasoning: str = ""
     prompt_was_cut: bool = False
     ended_early: bool = False
+    cost_is_stated: bool = False
 
     @property
     def reasoned(self) -> bool:

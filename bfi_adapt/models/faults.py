@@ -102,7 +102,8 @@ _LONG_PERIODS = {
 _SHORT_PERIOD = re.compile(r"(per[ _-]?|/ ?)(min|sec)|\b[rt]p[ms]\b")
 _POLICY_WORDS = re.compile(r"content (exists risk|(management )?policy|filtering policy)")
 _BAD_KEY_WORDS = "api key not valid"
-_WORTH_ANOTHER_TRY = (408, 409, 425, 429)
+# Groq's flex tier answers 498 when it has no capacity.
+_WORTH_ANOTHER_TRY = (408, 409, 425, 429, 498)
 # A gateway gave up waiting, while the model behind it may have finished and been billed.
 _FROM_A_GATEWAY = (408, 502, 504, 520, 524)
 

@@ -111,6 +111,8 @@ class HostedBackend(Backend):
         completion = read_completion(body, options, self._keys, cost)
         self._dialect.note_ignored(ignored_fields(body))
         tokens = completion.input_tokens, completion.output_tokens
+        if completion.cost_is_stated:
+            return completion
         # litellm's own sum leaves out some of the catalogue's prices.
         if not completion.cost and tokens[0] and self._listed_price:
             tier = body.get("service_tier") or self._tier

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bfi_adapt.models.faults import RejectedError
+from bfi_adapt.models.faults import UnusableAnswerError
 
 # Some servers show a token as the tokenizer stores it, with a sign for its leading space.
 _SPACES = " \t\n\u0120\u2581"
@@ -40,8 +40,8 @@ def word_probabilities(
     """Each word's probability, or None if the server gave no `logprobs`.
 
     A word of several tokens counts through its first, as "Nein" does through "Ne". The result is
-    empty if the listed tokens are too few to tell. Raises `RejectedError` if the first token cannot
-    tell the words apart.
+    empty if the listed tokens are too few to tell. Raises `UnusableAnswerError` if the first token
+    cannot tell the words apart.
     """
     positions = (logprobs or {}).get("content")
     if not positions or not positions[0].get("top_logprobs"):
@@ -58,7 +58,7 @@ def word_probabilities(
 
     most_doubt = _MOST_DOUBT * sum(found.values())
     if ambiguous > max(most_doubt, _MOST_DOUBT):
-        raise RejectedError(
+        raise UnusableAnswerError(
             f"the model's first token does not tell {' from '.join(map(repr, words))}; in the"
             " study's prompts, choose answer words that are one token each"
         )

@@ -74,6 +74,8 @@ def _read_choice(body: Any, options: tuple[str, ...], keys: Keys, cost: float | 
     reasoning_tokens = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
     # A router such as OpenRouter says which of its back ends served the call.
     served_by = " via ".join(filter(None, [body.get("model"), body.get("provider")]))
+    if finish_reason == "length" and not text and usage.get("completion_tokens") == 0:
+        served_by = ""  # litellm makes up this reply for a rejection, with the name that we sent
     input_tokens = int(usage.get("prompt_tokens") or 0)
     # Some providers bill reasoning, and count it only in the total.
     beyond_the_prompt = int(usage.get("total_tokens") or 0) - input_tokens if input_tokens else 0
@@ -87,6 +89,7 @@ def _read_choice(body: Any, options: tuple[str, ...], keys: Keys, cost: float | 
         input_tokens=input_tokens,
         output_tokens=max(int(usage.get("completion_tokens") or 0), beyond_the_prompt),
         cost=cost,
+        cost_is_stated=stated is not None,
         reasoning_reported=bool(thinking.strip() or reasoning_tokens),
         reasoning=keys.redact(_well_formed(thinking.strip()))[:LONGEST_REPLY],
     )

@@ -1,6 +1,7 @@
 """Makes one attempt at a call: within the endpoint's limits, the cap on cost and the deadline."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 
 from bfi_adapt.models.backend import Backend, Completion
@@ -66,7 +67,8 @@ class Transport:
     async def _metered(self, request: Request, seed: int) -> Completion:
         send = self.backend.complete if self.backend.in_process else self._send_in_turn
         if self._meter:
-            return await self._meter.charge(request, partial(send, request, seed))
+            longest = replace(request, max_tokens=self.backend.token_limit(request))
+            return await self._meter.charge(longest, partial(send, request, seed))
         return await send(request, seed)
 
     async def _send_in_turn(self, request: Request, seed: int) -> Completion:

@@ -72,7 +72,7 @@ class CallLog:
     ) -> None:
         summary, time = self._begin(), now()
         answer = {**vars(completion), "reply": vars(completion.reply)}
-        for rare in ("reasoning", "prompt_was_cut", "ended_early"):
+        for rare in ("reasoning", "prompt_was_cut", "ended_early", "cost_is_stated"):
             if not answer[rare]:
                 del answer[rare]
         record = {
