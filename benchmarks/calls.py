@@ -23,6 +23,8 @@ ROUNDS = 3
 FEW = ["--pilot", "--events", "marriage"]
 # The full grid. With fewer calls, their cost is lost in the noise of a client's start.
 MANY: list[str] = []
+# litellm searches long for the price of a model that its catalogue does not list.
+LISTED, UNLISTED = "openai/gpt-4o-mini", "openai/after-0"
 ENVIRONMENT = {
     "OPENAI_API_KEY": "none",
     "BENCH_API_KEY": "none",
@@ -79,9 +81,12 @@ class Bench:
         calls = map(json.loads, log.read_text().splitlines()[1:])
         return "".join(json.dumps(call["request"]) + "\n" for call in calls)
 
-    def script(self, python: str, name: str, requests: str) -> Measure:
+    def script(self, python: str, name: str, requests: str, *arguments: str) -> Measure:
         command = [python, str(HERE / "peers" / name), self.url, "requests.jsonl", IN_FLIGHT]
-        return self.measure(command, requests)
+        return self.measure([*command, *arguments], requests)
+
+    def bare_litellm(self, model: str, requests: str) -> Measure:
+        return self.script(sys.executable, "bare_litellm.py", requests, model)
 
     def lm_eval(self, requests: str) -> Measure:
         model = f"model=after-0,base_url={self.url}/chat/completions,num_concurrent={IN_FLIGHT}"
@@ -96,8 +101,10 @@ def cpu_per_call(bench: Bench) -> None:
     clients: dict[str, Callable[[list[str], str], Measure]] = {
         "bfi-adapt, `server/`": lambda options, _: bench.ours("server/after-0", *options),
         "lm-evaluation-harness": lambda _, requests: bench.lm_eval(requests),
-        "a bare litellm loop": lambda _, r: bench.script(sys.executable, "bare_litellm.py", r),
-        "bfi-adapt, `openai/`": lambda options, _: bench.ours("openai/after-0", *options),
+        "a bare litellm loop": lambda _, requests: bench.bare_litellm(UNLISTED, requests),
+        "bfi-adapt, `openai/`": lambda options, _: bench.ours(UNLISTED, *options),
+        "a bare litellm loop, listed": lambda _, requests: bench.bare_litellm(LISTED, requests),
+        "bfi-adapt, `openai/`, listed": lambda options, _: bench.ours(LISTED, *options),
         "Inspect": lambda _, r: bench.script(bench.peers_python, "inspect_task.py", r),
     }
     results: dict[str, list[list[Measure]]] = {name: [] for name in clients}

@@ -1,6 +1,7 @@
 """An OpenAI-compatible server on loopback that answers after a fixed delay.
 
-The model `after-1` waits one second. It prints its port, then serves until it is ended.
+The model `after-1` waits one second, and any other none. It prints its port, then serves until it
+is ended.
 """
 
 import asyncio
@@ -21,7 +22,7 @@ def main() -> None:
         counts["calls"] += 1
         counts["in_flight"] += 1
         counts["most_in_flight"] = max(counts["most_in_flight"], counts["in_flight"])
-        await asyncio.sleep(float(body["model"].removeprefix("after-")))
+        await asyncio.sleep(1 if body["model"] == "after-1" else 0)
         counts["in_flight"] -= 1
         is_sheet = "Here are the statements" in json.dumps(body["messages"][-1])
         message = {"role": "assistant", "content": SHEET if is_sheet else REFLECTION}

@@ -8,13 +8,15 @@ from pathlib import Path
 import litellm
 
 
-async def send_all(url: str, requests: list[dict[str, object]], concurrency: int) -> None:
+async def send_all(
+    url: str, model: str, requests: list[dict[str, object]], concurrency: int
+) -> None:
     queue = iter(requests)
 
     async def work() -> None:
         for request in queue:
             await litellm.acompletion(
-                model="openai/after-0",
+                model=model,
                 api_base=url,
                 messages=request["messages"],
                 temperature=request["temperature"],
@@ -26,6 +28,6 @@ async def send_all(url: str, requests: list[dict[str, object]], concurrency: int
 
 
 if __name__ == "__main__":
-    url, path, concurrency = sys.argv[1:]
+    url, path, concurrency, model = sys.argv[1:]
     lines = Path(path).read_text().splitlines()
-    asyncio.run(send_all(url, list(map(json.loads, lines)), int(concurrency)))
+    asyncio.run(send_all(url, model, list(map(json.loads, lines)), int(concurrency)))

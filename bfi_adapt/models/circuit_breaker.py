@@ -37,12 +37,13 @@ class CircuitBreaker:
     that these settings were answered in an earlier command.
     """
 
-    def __init__(self, endpoint: str, *, proven: bool = False) -> None:
+    def __init__(self, endpoint: str, *, proven: bool = False, is_flex: bool = False) -> None:
         self.reason_to_stop: Exception | None = None
         self.has_answered = False
         self.failed: set[ConversationKey] = set()
         self._endpoint = endpoint
         self._proven = proven
+        self._is_flex = is_flex
         self._n_unreached = 0
         self._n_given_up = self._n_rejected = 0  # conversations, since the last answer
         self._n_refusals = 0
@@ -95,9 +96,10 @@ class CircuitBreaker:
         seconds = now() - self._refused_since
         has_lasted = self._n_refusals >= _REFUSALS_IN_A_ROW and seconds >= _SECONDS_OF_REFUSALS
         if has_lasted and not awaits_answers:
+            remedy = "without service_tier=flex" if self._is_flex else "with a low --rpm"
             raise CallError(
                 f"the provider has refused every request for {seconds:.0f} seconds; check the"
-                f" account's limits, and try again later or with a low --rpm ({error})"
+                f" account's limits, and try again later or {remedy} ({error})"
             )
 
     def note_failed_call(self, error: Exception, conversation: ConversationKey) -> Exception:

@@ -12,6 +12,7 @@ from bfi_adapt.models.faults import (
     BadRequestError,
     DeviationError,
     LostReplyError,
+    RateLimitedError,
     TransientError,
 )
 
@@ -102,6 +103,7 @@ class Dialect:
         self._on_change = on_change
         # What the server has once taken cannot be the reason for a later rejection.
         self._accepted: set[str] = set()
+        self._open_guesses: list[set[str]] = []
         if any(deviation in _REASONS for deviation in self.deviations):
             self._make_room()
 
@@ -143,13 +145,17 @@ class Dialect:
         A guess at what the server dislikes is kept only if the request then succeeds.
         """
         limit = reserved = self.token_limit(request)
-        left_out: set[str] = set()
-        guesses: list[set[str]] = []
+        guesses, self._open_guesses = self._open_guesses, []
+        left_out = guesses[-1] if guesses else set()
         while True:
             fields = self._fields(request, limit)
             sent = without(fields, left_out)
             try:
                 completion = await post(sent)
+            except RateLimitedError:
+                # A strict limit refuses each prompt resend, so the next attempt starts from here.
+                self._open_guesses = guesses or self._open_guesses
+                raise
             except BadRequestError as error:
                 was_too_low = _LIMIT_WAS_REACHED in error.complaint
                 room = 0 if was_too_low else limit - request.max_tokens
@@ -157,10 +163,13 @@ class Dialect:
                 if fields != self._fields(request, limit) or self._adapt(sent, error):
                     self._on_change()
                 elif room >= 2 * _SMALLEST_ROOM and _LIMIT_IS_TOO_HIGH.search(error.complaint):
-                    limit -= room // 2
+                    self._set_room(min(self._room, room // 2))
+                    limit = self.token_limit(request)
                 elif guess := self._next_guess(fields, error, guesses):
                     guesses.append(left_out := guess)
                 else:
+                    if limit < reserved:  # less room did not help, so other prompts keep theirs
+                        self._set_room(reserved - request.max_tokens)
                     raise
                 if self.token_limit(request) > reserved:
                     # A new attempt, so that a cap on cost can reserve the higher limit.
@@ -215,6 +224,10 @@ class Dialect:
     def _make_room(self) -> None:
         if self._needs.may_add_room:
             self._room = ROOM_FOR_REASONING
+
+    def _set_room(self, tokens: int) -> None:
+        self._room = tokens
+        self._on_change()
 
     def _next_guess(
         self, fields: Fields, error: BadRequestError, tried: list[set[str]]

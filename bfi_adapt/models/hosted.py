@@ -151,6 +151,8 @@ class HostedBackend(Backend):
         if causes.keys() & {"ReadError", "WriteError", "RemoteProtocolError"}:
             return LostReplyError("connection lost", excerpt(detail))
         if status := _status_within_a_reply(error):
+            if status == 429:
+                return http_fault(status, detail, {})
             return LostReplyError(f"HTTP {status}", excerpt(detail))
         return BrokenReplyError(detail)
 

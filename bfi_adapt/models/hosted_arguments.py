@@ -155,6 +155,8 @@ def _always_reasons(route: CatalogueEntry) -> bool:
 
 def _none_means_lowest(route: CatalogueEntry) -> bool:
     """For Gemini 3, litellm silently turns "none" into the lowest level of thinking."""
+    if not route.facts:
+        return False  # litellm takes any model that it does not know for a Gemini 3
     return "thinkingLevel" in (route.as_sent(**NO_EFFORT) or {}).get("thinkingConfig", {})
 
 

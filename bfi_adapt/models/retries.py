@@ -3,9 +3,9 @@
 import asyncio
 import random
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 
 from bfi_adapt.models.backend import Completion
 from bfi_adapt.models.chat import ConversationKey, Request
@@ -57,11 +57,7 @@ class Retrier:
     ) -> Completion:
         if self.transport.backend.in_process:
             return await self.transport.attempt(request, seed)
-        call = partial(self._call, request, seed, conversation)
-        return await self._until_first_answer(self._first_calls, call)
-
-    async def _call(self, request: Request, seed: int, conversation: ConversationKey) -> Completion:
-        async with self.transport.rate_limit.slots:
+        async with self._until_first_answer(self._first_calls), self.transport.rate_limit.slots:
             if conversation in self._breaker.failed:
                 raise TransientError("another call of its conversation failed")
             try:
@@ -75,11 +71,11 @@ class Retrier:
     async def _retry(
         self, request: Request, seed: int, conversation: ConversationKey
     ) -> Completion:
-        attempt = partial(self.transport.attempt, request, seed)
         n_failures = n_refusals = 0
         while True:
             try:
-                completion = await self._until_first_answer(self._first_attempt, attempt)
+                async with self._until_first_answer(self._first_attempt):
+                    completion = await self.transport.attempt(request, seed)
             except BadRequestError:
                 self.suspects.add(conversation)
                 raise
@@ -106,12 +102,12 @@ class Retrier:
             async with self._breaker.until_stopped():
                 await asyncio.sleep(wait)
 
-    async def _until_first_answer(
-        self, limit: asyncio.Semaphore, send: Callable[[], Awaitable[Completion]]
-    ) -> Completion:
+    @asynccontextmanager
+    async def _until_first_answer(self, limit: asyncio.Semaphore) -> AsyncIterator[None]:
         """Keeps to the `limit` as long as no call is answered, so a wrong setting costs little."""
         if not self._breaker.has_answered:
             async with limit:
                 if not self._breaker.has_answered:
-                    return await send()
-        return await send()
+                    yield
+                    return
+        yield

@@ -1,6 +1,8 @@
 """Makes one attempt at a call: within the endpoint's limits, the cap on cost and the deadline."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +21,10 @@ from bfi_adapt.models.pacing import now
 from bfi_adapt.models.rate_limit import RateLimit
 
 _LONGEST_PAUSE = 300
+
+
+class _LimitRaisedError(Exception):
+    """The token limit rose while an attempt waited, so its cost must be reserved again."""
 
 
 class Transport:
@@ -56,30 +62,46 @@ class Transport:
 
     async def attempt(self, request: Request, seed: int) -> Completion:
         self.breaker.raise_if_stopped()
+        send = self._send_in_process if self.backend.in_process else self._send_in_turn
+        async with self._place():
+            while True:
+                longest = replace(request, max_tokens=self.backend.token_limit(request))
+                with suppress(_LimitRaisedError):
+                    sending = partial(send, request, seed, longest.max_tokens)
+                    return await (
+                        self._meter.charge(longest, sending) if self._meter else sending()
+                    )
+
+    @asynccontextmanager
+    async def _place(self) -> AsyncIterator[None]:
+        """Holds a place among the endpoint's calls in flight."""
         if self.backend.in_process:
-            return await self._metered(request, seed)
+            yield
+            return
         await self.rate_limit.take_place()
         try:
-            return await self._metered(request, seed)
+            yield
         finally:
             self.rate_limit.leave_place()
 
-    async def _metered(self, request: Request, seed: int) -> Completion:
-        send = self.backend.complete if self.backend.in_process else self._send_in_turn
-        if self._meter:
-            longest = replace(request, max_tokens=self.backend.token_limit(request))
-            return await self._meter.charge(longest, partial(send, request, seed))
-        return await send(request, seed)
+    async def _send_in_process(self, request: Request, seed: int, _reserved: int) -> Completion:
+        return await self.backend.complete(request, seed)
 
-    async def _send_in_turn(self, request: Request, seed: int) -> Completion:
+    async def _send_in_turn(self, request: Request, seed: int, reserved: int) -> Completion:
+        """Sends the request at its turn, unless its token limit is by then above `reserved`."""
         pacer = self.rate_limit.pacer
         if not pacer.is_free():
             async with self.breaker.until_stopped():
                 await pacer.wait_turn()
         self.breaker.raise_if_stopped()
+        if self.backend.token_limit(request) > reserved:
+            raise _LimitRaisedError
         attempt = pacer.note_sent()
         try:
-            completion = await self._send_with_deadline(request, seed)
+            async with self._deadline():
+                completion = await self.backend.complete(request, seed)
+        except DeclinedError:
+            return Completion(Reply("", "content_filter"), cost=0)
         except TransientError as error:
             pause = min(_LONGEST_PAUSE, error.retry_after or 0)
             pacer.pause(pause)
@@ -91,12 +113,14 @@ class Transport:
         self._require_probabilities(request, completion)
         return completion
 
-    async def _send_with_deadline(self, request: Request, seed: int) -> Completion:
+    @asynccontextmanager
+    async def _deadline(self) -> AsyncIterator[None]:
+        """Times the request inside it, and gives it up after the timeout."""
         sent_at, n_answered = now(), self.rate_limit.n_answered
         self._sent_at.append(sent_at)
         try:
             async with asyncio.timeout(self._timeout):
-                completion = await self.backend.complete(request, seed)
+                yield
         except TimeoutError:
             self.rate_limit.note_timeout(self.rate_limit.n_answered - n_answered)
             raise LostReplyError(
@@ -104,12 +128,9 @@ class Transport:
                 f"no answer within --timeout {self._timeout:g}; raise it or, if the server takes"
                 " few calls at once, lower --concurrency",
             ) from None
-        except DeclinedError:
-            return Completion(Reply("", "content_filter"), cost=0)
         finally:
             self._sent_at.remove(sent_at)
         self.rate_limit.note_answer(was_quick=now() - sent_at < self._timeout / 4)
-        return completion
 
     def _require_probabilities(self, request: Request, completion: Completion) -> None:
         self._gives_probabilities |= completion.reply.probabilities is not None

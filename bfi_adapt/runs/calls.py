@@ -22,6 +22,7 @@ from bfi_adapt.models.faults import RejectedError, TransientError
 from bfi_adapt.models.metering import Meter
 from bfi_adapt.models.rate_limit import RateLimit
 from bfi_adapt.models.retries import Retrier
+from bfi_adapt.models.service_tier import tier_in
 from bfi_adapt.models.transport import Transport
 from bfi_adapt.runs.call_log import CallKey, CallLogger
 from bfi_adapt.runs.context_window import CutDetector, ended_early
@@ -143,7 +144,11 @@ class ModelCalls(Calls):
         folder, price = recorder.experiment.folder.calls, options.price or backend.price
         spare = folder / f".{options.shard}.spare" if price and price != FREE else None
         self.logger = CallLogger(folder, backend, self._describe_log, spare)
-        self.breaker = CircuitBreaker(backend.endpoint, proven=self._has_answered_before)
+        self.breaker = CircuitBreaker(
+            backend.endpoint,
+            proven=self._has_answered_before,
+            is_flex=tier_in(options.params) == "flex",
+        )
         transport = Transport(
             backend,
             rate_limit,

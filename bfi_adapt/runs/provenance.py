@@ -129,9 +129,15 @@ class Provenance(BaseModel):
 
     @property
     def first_parameters(self) -> dict[str, Any] | None:
-        """What the run's first calls sent beside their prompts. None if there were none."""
-        sent = (log.effective.get("parameters") for log in self.logs.values() if log.usage.calls)
-        return next((each[0] for each in sent if each and isinstance(each, list)), None)
+        """What the run's first calls sent beside their prompts. None if there were none.
+
+        A field that the server ignored has no value here.
+        """
+        for log in self.logs.values():
+            sent, ignored = log.effective.get("parameters"), log.effective.get("ignored")
+            if log.usage.calls and sent and isinstance(sent, list):
+                return {**dict.fromkeys(ignored if isinstance(ignored, list) else ()), **sent[0]}
+        return None
 
     @property
     def began_without_room(self) -> bool:

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 from bfi_adapt.models.backend import Needs
 from bfi_adapt.models.catalogue import CatalogueEntry
@@ -152,6 +153,31 @@ def test_thinking_that_uses_up_the_limit_gets_as_much_room_as_fits(command_for, 
     server.script = script
     cli(f"{command_for('server/test')} --allow-deviation")
     assert [(row["status"], row["attempts"]) for row in rows()] == [("ok", "1")] * 2
+    assert last_log()["effective"]["room_for_reasoning"] == 4000
+    assert sum(call.max_tokens > 6000 for call in server.calls) == 1
+
+
+def test_the_cap_holds_when_reasoning_first_shows_while_calls_wait_their_turn(server):
+    def script(call):
+        tokens = call.max_tokens if call.max_tokens > ROOM_FOR_REASONING else 200
+        billed.append(tokens * 10 / 1e6)
+        usage = {"completion_tokens": tokens, "total_tokens": tokens + 100}
+        thinking = {"reasoning_content": "Hm"} if call.number > 1 else {}
+        return completion(usual_reply(call.messages), usage=usage, **thinking)
+
+    billed, server.script = [], script
+    command = f"run --model server/test --api-base {server.url} --pilot --rpm 600 --out run"
+    cli(f"{command} --price 0,10 --max-cost 0.3 --allow-deviation", code=3)
+    assert 0.1 < sum(billed) <= 0.3
+
+
+@pytest.mark.parametrize("model", ["server/new/test", "openrouter/new/test"])
+def test_a_429_inside_a_200_costs_nothing(command_for, server, model):
+    refusal = {"error": {"code": 429, "message": "Rate limited upstream"}}
+    server.script = lambda call: web.json_response(refusal) if call.number == 2 else None
+    said = cli(f"{command_for(model)} --price 1,10").stderr
+    assert "1 HTTP 429" in said
+    assert "unconfirmed" not in said
 
 
 def test_sonnet_5_5_has_its_reasoning_switched_off(command_for, server):
@@ -193,6 +219,8 @@ def test_fields_that_ollama_ignores_are_not_recorded_as_in_effect(command_for, s
     assert "repeat_penalty" not in json.dumps(log["effective"]["parameters"])
     assert log["effective"]["parameters"][0]["presence_penalty"] == 0
     assert "repeat_penalty" in log["effective"]["ignored"]
+    cli(f"{command_for(f'{route}/test')} --events marriage,divorce")
+    assert server.calls[-1].body["repeat_penalty"] == 1
 
 
 @pytest.mark.parametrize("route", ["server", "hosted_vllm"])
@@ -203,6 +231,17 @@ def test_vllm_with_a_mistral_tokenizer_loses_only_the_field_it_dislikes(command_
     assert (len(server.calls), deviations()) == (4, [])
     assert server.calls[0].body.keys() - server.calls[-1].body.keys() == {"chat_template_kwargs"}
     assert "chat_template_kwargs" not in json.dumps(last_log()["effective"])
+
+
+def test_a_guess_outlasts_a_rate_limit_that_refuses_the_resend(command_for, server):
+    def script(call):
+        if call.number == 2:
+            return error(429)
+        return error(400, "Not for this tokenizer") if "chat_template_kwargs" in call.body else None
+
+    server.script = script
+    cli(command_for("server/test"))
+    assert ["chat_template_kwargs" in call.body for call in server.calls] == [True] + [False] * 4
 
 
 def test_a_guess_that_does_not_help_is_not_kept(command_for, server):

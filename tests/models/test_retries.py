@@ -40,6 +40,7 @@ FAULTS = [
     lambda: error(500, "Trouble"),
     lambda: web.Response(status=502, text="<html>Trouble</html>", content_type="text/html"),
     lambda: error(529, "Trouble"),
+    lambda: error(498, "Trouble"),
     lambda: RESET,
     lambda: asyncio.sleep(60),
     lambda: web.Response(text="<html>Trouble</html>", content_type="text/html"),
