@@ -66,7 +66,7 @@ class Outcome:
     is_slowed: bool
 
 
-def simulate(*providers, calls=PILOT_CALLS, concurrency=16, rpm=None, seed=0):
+def simulate(*providers, calls=PILOT_CALLS, concurrency=16, rpm=None, seed=0, is_flex=False):
     """One run of `calls` for each of the providers, which share an endpoint's limits."""
 
     async def work(retrier, numbers, errors):
@@ -82,7 +82,8 @@ def simulate(*providers, calls=PILOT_CALLS, concurrency=16, rpm=None, seed=0):
         rate_limit, errors = RateLimit(concurrency, rpm), []
         async with asyncio.TaskGroup() as pool:
             for provider in providers:
-                retrier = Retrier(Transport(provider, rate_limit, CircuitBreaker(""), timeout=900))
+                breaker = CircuitBreaker("", is_flex=is_flex)
+                retrier = Retrier(Transport(provider, rate_limit, breaker, timeout=900))
                 numbers = iter(range(calls))
                 for _ in range(concurrency):
                     pool.create_task(work(retrier, numbers, errors))

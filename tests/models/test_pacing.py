@@ -101,6 +101,11 @@ def test_refusals_that_never_stop_end_the_run(since, retry_after):
     assert 120 <= outcome.seconds < 180
 
 
+def test_a_flex_run_that_finds_no_capacity_is_told_to_leave_the_tier():
+    errors = simulate(Provider(lambda *_: 1), is_flex=True).errors
+    assert all("without service_tier=flex" in str(error) for error in errors) and errors
+
+
 def test_one_model_that_is_always_refused_does_not_end_the_others_of_its_endpoint():
     healthy, refused = Provider(lambda *_: 0), Provider(lambda *_: 1)
     assert simulate(healthy, refused).errors

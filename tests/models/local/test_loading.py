@@ -41,6 +41,11 @@ MULTIMODAL = {
     "gemma3": (TEXT | SLIDING, VISION),
     "mistral3": (TEXT | {"model_type": "ministral3"}, VISION | {"model_type": "pixtral"}),
 }
+GEMMA_4 = {"global_head_dim": 16, "hidden_size_per_layer_input": 8, "vocab_size_per_layer_input": 1501}  # fmt: skip
+TEXT_ONLY = {
+    "gemma4_text": TEXT | SLIDING | GEMMA_4,
+    "qwen3_moe": TEXT | {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16},
+}
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +58,12 @@ def models(tiny_models):
             name, text_config=dict(text), vision_config=dict(vision), initializer_range=0.3
         )
         model = transformers.AutoModelForImageTextToText.from_config(config, dtype="bfloat16")
+        model.save_pretrained(tiny_models / name)
+        tokenizer.save_pretrained(tiny_models / name)
+
+    for name, text in TEXT_ONLY.items():
+        config = transformers.AutoConfig.for_model(name, **text)
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype="bfloat16")
         model.save_pretrained(tiny_models / name)
         tokenizer.save_pretrained(tiny_models / name)
 
@@ -84,7 +95,8 @@ def recorded_paths():
 @pytest.mark.parametrize("ask", ["joint", "probability"])
 @pytest.mark.parametrize(
     ("name", "shares"),
-    [("qwen3_5", False), ("qwen3_vl", True), ("gemma3", True), ("mistral3", True), ("pieces", True)],
+    [("qwen3_5", False), ("qwen3_vl", True), ("gemma3", True), ("mistral3", True), ("pieces", True),
+     ("gemma4_text", True), ("qwen3_moe", True)],
 )  # fmt: skip
 def test_a_checkpoint_answers_on_the_path_that_is_recorded(models, name, shares, ask):
     took_shared_path = []
@@ -101,9 +113,10 @@ def test_a_checkpoint_answers_on_the_path_that_is_recorded(models, name, shares,
         assert {row["status"] for row in rows()} == {"ok"}
 
 
-@pytest.mark.parametrize("name", MULTIMODAL)
+@pytest.mark.parametrize("name", MULTIMODAL | TEXT_ONLY)
 def test_the_text_side_writes_what_the_whole_model_writes(models, name):
-    whole = transformers.AutoModelForImageTextToText.from_pretrained(models / name, dtype="float32")
+    kind = "AutoModelForImageTextToText" if name in MULTIMODAL else "AutoModelForCausalLM"
+    whole = getattr(transformers, kind).from_pretrained(models / name, dtype="float32")
     checkpoint = load(models, name)
     requests = [asking("Well? " * n, max_tokens=12) for n in (1, 50)]
     expected = []
@@ -124,6 +137,13 @@ def test_weights_stay_16_bit_and_the_image_encoder_is_dropped(models, name, prec
     assert torch.nn.Conv2d not in kinds and torch.nn.Conv3d not in kinds
     if precision == "float32" and is_supported(CompactLinear, torch.float32):
         assert not any(issubclass(kind, torch.nn.Linear | torch.nn.Embedding) for kind in kinds)
+
+
+def test_the_experts_of_a_mixture_are_held_in_float32(models):
+    experts = [
+        p for name, p in load(models, "qwen3_moe").model.named_parameters() if "experts" in name
+    ]
+    assert {weights.dtype for weights in experts} == {torch.float32}
 
 
 def test_only_layers_with_attention_count_for_each_token(models):
