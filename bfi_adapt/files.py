@@ -17,6 +17,11 @@ from bfi_adapt.errors import BfiAdaptError, InputError
 from bfi_adapt.upgrades import NewerFormatError
 
 
+def check_size(path: Path, most_bytes: int) -> None:
+    if path.stat().st_size > most_bytes:
+        raise InputError(f"{path} is over the limit of {most_bytes:,} bytes")
+
+
 def quoted_for_a_shell(path: Path, *, on_windows: bool = os.name == "nt") -> str:
     """A path as it must be typed in a command. cmd.exe knows only double quotes."""
     if not on_windows:
@@ -98,8 +103,7 @@ def parse(
 
 
 def read_record(path: Path, model: type[Stored], upgrade: Upgrade) -> Stored:
-    if path.stat().st_size > LARGEST_JSON_FILE:
-        raise InputError(f"{path} is over the limit of {LARGEST_JSON_FILE:,} bytes")
+    check_size(path, LARGEST_JSON_FILE)
     return parse(path.read_bytes(), model, str(path), upgrade)
 
 

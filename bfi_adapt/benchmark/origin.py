@@ -44,7 +44,8 @@ def origin_of(run: Run, rules: Rules) -> Origin:
     if (manifest := run._manifest) is None:
         return _origin_of_bare_ratings(run, rules)
 
-    provenance, deviations = run._folder.read_provenance(), deviations_of(run)
+    provenance = run._folder.read_provenance()
+    deviations = _deviations(manifest, provenance)
     reflections = [each for each in run._reflections() if each.is_scored]
     labels = _labels(manifest, rules, provenance)
     warnings = manifest.agent_spec.warnings(manifest.turns)
@@ -84,7 +85,7 @@ def deviations_of(run: Run) -> list[str]:
     """The keys of a run's deviations, whichever of its files records them."""
     if run._manifest is None:
         return []
-    return sorted({*run._manifest.deviations, *run._folder.read_provenance().deviations})
+    return _deviations(run._manifest, run._folder.read_provenance())
 
 
 def problem_with_files(run: Run) -> str | None:
@@ -115,10 +116,9 @@ def call_history(run: Run) -> CallHistory:
     except ValueError as error:
         raise InputError(f"{run.path}: provenance.json is damaged: {error}") from None
     model_ids, own_id = total.model_ids, run._manifest.model_id
-    if own_id and Deviation.MODEL_CHANGED not in deviations_of(run):
-        model_ids = [
-            each for each in model_ids if is_same_model(each, own_id)
-        ]  # others gave no sheet
+    if own_id and Deviation.MODEL_CHANGED not in _deviations(run._manifest, provenance):
+        # Any other model gave no sheet.
+        model_ids = [each for each in model_ids if is_same_model(each, own_id)]
     return CallHistory(
         date=str(max(days)) if days else None,
         cost_usd=total.cost_usd if days else None,
@@ -129,6 +129,10 @@ def call_history(run: Run) -> CallHistory:
         params=without_secrets(run._manifest.model.params),
         versions=sorted({" ".join(each) for log in logs for each in log.versions.items()}),
     )
+
+
+def _deviations(manifest: RunManifest, provenance: Provenance) -> list[str]:
+    return sorted({*manifest.deviations, *provenance.deviations})
 
 
 def _origin_of_bare_ratings(run: Run, rules: Rules) -> Origin:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from bfi_adapt.errors import InputError
-from bfi_adapt.files import bundled
+from bfi_adapt.files import bundled, check_size
 from bfi_adapt.inputs.stray_quotes import NearbyRows
 
 if TYPE_CHECKING:
@@ -78,11 +78,6 @@ class Table:
                 raise InputError(
                     f"{self.source}, row {self.header_row}: the column {name} is there twice"
                 )
-
-
-def check_size(path: Path, most_bytes: int) -> None:
-    if path.stat().st_size > most_bytes:
-        raise InputError(f"{path} is over the limit of {most_bytes:,} bytes")
 
 
 @contextmanager

@@ -65,12 +65,12 @@ class Transport:
         send = self._send_in_process if self.backend.in_process else self._send_in_turn
         async with self._place():
             while True:
-                longest = replace(request, max_tokens=self.backend.token_limit(request))
+                limit = self.backend.token_limit(request)
+                sending = partial(send, request, seed, limit)
                 with suppress(_LimitRaisedError):
-                    sending = partial(send, request, seed, longest.max_tokens)
-                    return await (
-                        self._meter.charge(longest, sending) if self._meter else sending()
-                    )
+                    if not self._meter:
+                        return await sending()
+                    return await self._meter.charge(replace(request, max_tokens=limit), sending)
 
     @asynccontextmanager
     async def _place(self) -> AsyncIterator[None]:

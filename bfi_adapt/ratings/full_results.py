@@ -16,7 +16,7 @@ from pydantic import (
 from pydantic_core import PydanticKnownError
 
 from bfi_adapt.errors import InputError
-from bfi_adapt.inputs.tables import check_size
+from bfi_adapt.files import check_size
 from bfi_adapt.ratings.sheet import Sheet, SheetKey, check_sheet_count, status_of
 from bfi_adapt.study.fields import mistake
 from bfi_adapt.study.inventory import Inventory
