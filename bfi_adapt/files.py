@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
@@ -34,6 +34,19 @@ def bundled(relative_path: str) -> Path:
     package = Path(__file__).parent
     in_wheel = package / "_data"
     return (in_wheel if in_wheel.is_dir() else package.parent) / relative_path
+
+
+def write_new_files(folder: Path, texts: Mapping[str, str]) -> None:
+    """Writes each text under its file name, or nothing if one of the files exists."""
+    for name in texts:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} exists already; choose another folder")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+    for name, text in texts.items():
+        (folder / name).write_text(text, "utf-8")
 
 
 @contextmanager

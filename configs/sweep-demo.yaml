@@ -1,5 +1,4 @@
-# A sweep that needs no key and no download:
-#     bfi-adapt run --config configs/sweep-demo.yaml
+# A sweep that needs no key and no download. Run it with: bfi-adapt run --config FILE
 # Paths are relative to this file.
 out: ../scratch/demo
 

@@ -1,7 +1,7 @@
 # The hosted models of Wang et al. (2026). The paper does not name the providers, so we chose
 # them. Its open-weight models are in sweep-paper-open.yaml.
 # Check the cost first with a dry run, which also warns about retired models:
-#     bfi-adapt run --config configs/sweep-paper.yaml --dry-run
+#     bfi-adapt run --config FILE --dry-run
 # A model whose key is missing is reported, and the others still run.
 #
 # Three of the paper's 14 models are left out, because their makers no longer serve them:

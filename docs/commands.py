@@ -18,7 +18,20 @@ def command_names(command: Any, prefix: str = "") -> list[str]:
     ]
 
 
-print("# Commands\n\nThis is each command's `--help`, written by `make docs`.")
-for name in command_names(get_command(app)):
+def help_of(name: str) -> str:
     result = CliRunner().invoke(app, f"{name} --help", prog_name="bfi-adapt", terminal_width=100)
-    print(f"\n## {name}\n\n```text\n{result.stdout}```")
+    return result.stdout.rstrip()
+
+
+print("# Commands\n\nThis is each command's `--help`, written by `make docs`.")
+print("Flags that several commands share are listed once.")
+first_shown_in: dict[str, str] = {}
+for name in command_names(get_command(app)):
+    groups = []
+    for group in help_of(name).split("\n\n"):
+        heading, *lines = group.splitlines()
+        first = first_shown_in.setdefault(group, name)
+        is_repeated = first != name and len(lines) > 3
+        groups.append(f"{heading} as for {first}." if is_repeated else group)
+    text = "\n\n".join(groups)
+    print(f"\n## {name}\n\n```text\n{text}\n```")

@@ -80,11 +80,7 @@ def pilots(tmp_path_factory):
 )
 def test_the_commands(page, server, monkeypatch, pilots):
     monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
-    shutil.copytree(ROOT / "configs", "configs")
-    shutil.copy("configs/sweep-demo.yaml", "sweep.yaml")
-    for path in ("sweep.yaml", "configs/sweep-demo.yaml"):
-        Path(path).write_text(Path(path).read_text().replace("seed: 1", "pilot: true"))
-    edit("sweep.yaml", "out: ../", "out: ")
+    Path("sweep.yaml").write_text("models: [{model: sim/noise, pilot: true}]")
     for example in blocks(page, "python"):
         if example.startswith("class Diarist"):
             Path("diarist.py").write_text(example)

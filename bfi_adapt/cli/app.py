@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from bfi_adapt.cli import jpaf, options, results
-from bfi_adapt.cli.exits import INTERRUPTED_RUN, print_message, reporting_errors
+from bfi_adapt.cli.exits import INTERRUPTED_RUN, reporting_errors
 from bfi_adapt.cli.options import GroupedCommand, option
 
 app = typer.Typer(
@@ -169,19 +169,14 @@ def init(
         option(
             "Options",
             "NAME",
-            "ipip50, mini-ipip, tipi or recovery (default: the paper's).",
+            "A study: ipip50, mini-ipip, tipi or recovery (default: the paper's). Or example files:"
+            " sweeps or jpaf.",
             "--from",
         ),
     ] = None,
 ) -> None:
-    """Create an editable copy of a study."""
+    """Create an editable copy of a study, or of the example files."""
     with reporting_errors():
-        from bfi_adapt.cli.output import write_output
-        from bfi_adapt.files import quoted_for_a_shell
-        from bfi_adapt.study.study import copy_study
+        from bfi_adapt.cli.init import write_copy
 
-        study = copy_study(folder, source)
-        write_output(f"{study}\n")
-        print_message(
-            f"Edit the files. Next: bfi-adapt run --model NAME --study {quoted_for_a_shell(study)}"
-        )
+        write_copy(folder, source)

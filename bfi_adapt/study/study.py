@@ -9,8 +9,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticKnownError
 
-from bfi_adapt.errors import InputError, one_of, suggest, warn
-from bfi_adapt.files import bundled
+from bfi_adapt.errors import InputError, suggest, warn
+from bfi_adapt.files import bundled, write_new_files
 from bfi_adapt.inputs.fields import (
     LowerCase,
     Name,
@@ -357,10 +357,7 @@ def known_types() -> dict[str, PersonaType]:
 
 def copy_study(folder: Path, source: str | None = None) -> Path:
     """Writes an editable copy of a bundled study, and returns the path of its study file."""
-    original = DEFAULT_STUDY
-    if source:
-        source = one_of(source, BUNDLED_STUDIES, "bundled study")
-        original = bundled(f"configs/studies/{source}.yaml")
+    original = bundled(f"configs/studies/{source}.yaml") if source else DEFAULT_STUDY
     file = read_yaml(original, _StudyFile)
     name = re.sub(r"[\W_]+", "-", folder.resolve().name).strip("-")
     if name in ("", default_study().name, *BUNDLED_STUDIES):
@@ -373,16 +370,6 @@ def copy_study(folder: Path, source: str | None = None) -> Path:
             continue
         file_name = "prompts.yaml" if key == "prompts" else Path(part).name
         study_text = study_text.replace(f"{key}: {part}", f"{key}: {file_name}")
-        texts[folder / file_name] = (original.parent / part).read_text("utf-8")
-    texts[folder / DEFAULT_STUDY.name] = study_text
-
-    for path in texts:
-        if path.exists():
-            raise InputError(f"{path} exists already; choose another folder")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
-    for path, text in texts.items():
-        path.write_text(text, "utf-8")
+        texts[file_name] = (original.parent / part).read_text("utf-8")
+    write_new_files(folder, texts | {DEFAULT_STUDY.name: study_text})
     return folder / DEFAULT_STUDY.name

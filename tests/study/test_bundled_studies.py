@@ -103,7 +103,9 @@ def test_a_local_study_has_priority_over_a_bundled_one_of_the_same_name():
     cli("init tipi")
     assert load_study(Path("tipi")).inventory.size == 44
     assert "did you mean ipip50?" in refused("personas --study ipip5")
-    assert "expected one of ipip50, mini-ipip, recovery, tipi" in refused("init other --from neo")
+    assert "expected one of ipip50, mini-ipip, recovery, tipi, jpaf, sweeps" in refused(
+        "init other --from neo"
+    )
     Path("sweeps").mkdir()
     Path("sweeps/sweep.yaml").write_text("models: [{model: sim/noise, study: mini-ipip}]")
     assert "sim-noise_mini-ipip" in cli("run --config sweeps/sweep.yaml --dry-run").stdout
