@@ -13,11 +13,11 @@ from detectable import N_TRIALS, check_detectable
 from numpy.random import Generator
 from tables import heading, row
 
-from bfi_adapt.analysis.composite import RANGES, Changes
+from bfi_adapt.analysis.composite import Changes
 from bfi_adapt.analysis.concordance import concordance_p
 from bfi_adapt.analysis.inference import ALPHA, Bootstrap, specificity_p
 from bfi_adapt.analysis.repeats import resampled_statistics
-from bfi_adapt.analysis.score import RESAMPLED_RANGES
+from bfi_adapt.analysis.score import RANGES_WITH_INTERVALS
 from bfi_adapt.ratings.grid import Floats, Grid, Units, trait_items
 from bfi_adapt.ratings.respondents import PEOPLE, RESPONDENTS, Respondent
 from bfi_adapt.study.study import default_study
@@ -84,11 +84,11 @@ def summarise(draw: Callable[[], Changes], n_runs: int) -> dict[str, float]:
 
 def coverage(draw: Callable[[], Changes], n_runs: int, means: dict[str, float]) -> dict[str, float]:
     """How often each interval contains its statistic's mean over many runs of this size."""
-    covered = dict.fromkeys(RESAMPLED_RANGES, 0)
+    covered = dict.fromkeys(RANGES_WITH_INTERVALS, 0)
     for changes in (draw() for _ in range(n_runs)):
         statistics = partial(resampled_statistics, changes)
         bootstrap = Bootstrap.of(np.array(changes.personas), statistics)
-        for key, ends in bootstrap.intervals(RESAMPLED_RANGES).items():
+        for key, ends in bootstrap.intervals(RANGES_WITH_INTERVALS).items():
             covered[key] += ends is not None and ends[0] <= means[key] <= ends[1]
     return {key: n / n_runs for key, n in covered.items()}
 
@@ -103,7 +103,7 @@ def calibrate() -> list[str]:
     )
 
     def report(name: str, size: int, means: dict[str, float], covered: dict[str, float]) -> None:
-        others = [covered[key] for key in RANGES if key != "bfi_adapt"]
+        others = [covered[key] for key in covered.keys() - {"bfi_adapt", "concordance"}]
         passes = [means["specificity_p"], means["concordance_p"]]
         row(
             *(name, size, f"{means['bfi_adapt']:.2f}", *(f"{share:.1%}" for share in passes)),

@@ -21,7 +21,8 @@ import numpy as np
 from numpy.random import Generator
 from tables import heading, row
 
-from bfi_adapt.analysis.check import Answers, CannotTellError, check_run
+from bfi_adapt.analysis.check import check_run
+from bfi_adapt.analysis.check_types import Answers, CannotTellError
 from bfi_adapt.ratings.grid import Floats, keyed, trait_items
 from bfi_adapt.ratings.sheet import Sheet, SheetKey
 from bfi_adapt.study.study import Study, load_study

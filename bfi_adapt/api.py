@@ -88,7 +88,7 @@ def run(model: AnyModel, **options: Unpack[RunKeywords]) -> Run:
 async def arun(model: AnyModel, **options: Unpack[RunKeywords]) -> Run:
     """The async version of `run`, which does not block the caller's event loop.
 
-    A `Chat` function, or an agent passed as a class or function, runs on the caller's loop.
+    An async function, or an agent passed as a class or function, runs on the caller's loop.
     """
     runner = await asyncio.to_thread(prepare_run, model, options)
     if callable(model) or callable(options.get("agent")):

@@ -55,6 +55,12 @@ def some_of(names: Sequence[str], most: int, separator: str = ", ") -> str:
     return separator.join(names[:most]) + rest
 
 
+def all_of(names: Collection[str], conjunction: str = "and") -> str:
+    """The names in running text, as in "a, b and c"."""
+    *others, last = names or [""]
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A hint for an unknown name: "did you mean ...?", or else a list of the valid choices."""
     choices = list(choices)
@@ -63,14 +69,19 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"expected one of {some_of(choices, _MAX_CHOICES_SHOWN)}"
 
 
+def spelling_in(names: Collection[str], typed: str) -> str | None:
+    """The name that equals `typed`, preferably in letter case too, or None."""
+    if typed in names:
+        return typed
+    return next((name for name in names if name.casefold() == str(typed).casefold()), None)
+
+
 def one_of(name: str, names: Collection[str], kind: str) -> str:
     """Finds `name` in `names`, ignoring case, or raises "there is no {kind} ..."."""
-    if name in names:
-        return name
-    for candidate in names:
-        if candidate.casefold() == str(name).casefold():
-            return candidate
-    raise InputError(f"there is no {kind} {name!r}; {suggest(str(name), names)}")
+    found = spelling_in(names, name)
+    if found is None:
+        raise InputError(f"there is no {kind} {name!r}; {suggest(str(name), names)}")
+    return found
 
 
 def describe_problem(error: "ErrorDetails", own_words: Mapping[str, str] | None = None) -> str:

@@ -15,7 +15,7 @@ from bfi_adapt.api import RunKeywords, SweepKeywords
 from bfi_adapt.cli.app import app
 from bfi_adapt.report.figures import FIGURES
 from tests.analysis.support import write_panel
-from tests.support import DATA, GRID, assert_includes, cli, cli_json, edit, read_json
+from tests.support import DATA, GRID, ROOT, assert_includes, cli, cli_json, edit, read_json
 
 STORED = ("format-1", "suite-1", "jpaf-align-1", "jpaf-evolve-1", "courses-1", "format-2")
 
@@ -98,6 +98,10 @@ def offered():
         yield from columns(f"{variants[0]} --format csv", name)
     cli("run --model sim/priors --pilot --repeats 2 --out cast")
     yield from keys(bfi_adapt.check("cast", "cast").to_dict(), "json check")
+    for run, code in ((ROOT / "pilots/product-broken", 1), ("nowhere", 2)):
+        report = cli(f"check {run} --format json", code=code).stdout
+        yield from keys(json.loads(report), "json check")
+    yield from (f"bfi_adapt.AppraisalError.{name}" for name in vars(bfi_adapt.AppraisalError({})))
     yield from keys(cli_json("show suite"), "json show")
     yield from keys(cli_json("show suite --persona M_Eur_P1"), "json conversation")
     yield from keys(cli_json(f"show {GRID} --missing"), "json missing")

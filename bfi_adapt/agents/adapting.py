@@ -1,7 +1,7 @@
 """The built-in agents whose personality changes during a conversation. Each plays a `Character`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import product
 from random import Random
 from typing import Any, ClassVar
@@ -13,6 +13,7 @@ from bfi_adapt.character.drift_rules import DriftRules
 from bfi_adapt.character.jpaf_rules import JpafRules
 from bfi_adapt.character.rules import Observation
 from bfi_adapt.chat import Chat, Message, Reply
+from bfi_adapt.errors import spelling_in
 from bfi_adapt.jpaf.functions import FUNCTIONS, TYPES
 from bfi_adapt.study.agents import Agents, DriftMaterial
 from bfi_adapt.study.personas import Persona
@@ -137,7 +138,7 @@ class JpafAgent(AdaptingAgent):
 
     @classmethod
     def profile_of(cls, persona_type: str, agents: Agents) -> str | None:
-        return agents.jpaf.start.get(persona_type) or _spelling_in(TYPES, persona_type)
+        return agents.jpaf.start.get(persona_type) or spelling_in(TYPES, persona_type)
 
     @classmethod
     def _name_of(cls, engine: Any) -> str:
@@ -162,7 +163,7 @@ class DriftAgent(AdaptingAgent):
     def profile_of(cls, persona_type: str, agents: Agents) -> dict[str, float] | str | None:
         if highest := agents.drift.start.get(persona_type):
             return _start_weights(agents.drift, highest)
-        return _spelling_in(agents.drift.terms, persona_type)
+        return spelling_in(agents.drift.terms, persona_type)
 
     @classmethod
     def _name_of(cls, engine: Any) -> str:
@@ -208,13 +209,6 @@ def drift_turns_needed(agents: Agents, options: _Options, limit: int) -> int:
             turns += 1
         slowest = max(slowest, turns)
     return slowest
-
-
-def _spelling_in(names: Collection[str], word: str) -> str | None:
-    """The name that equals `word`, preferably in letter case too."""
-    if word in names:
-        return word
-    return next((name for name in names if name.casefold() == word.casefold()), None)
 
 
 def _start_weights(material: DriftMaterial, highest: str) -> dict[str, float]:

@@ -11,8 +11,9 @@ from bfi_adapt.study.personas import Persona
 class Agent(Protocol):
     """Plays a persona in one conversation.
 
-    `factory(persona, chat, rng, **options)` creates a new agent for each conversation. An agent
-    may also have a method `state() -> dict`, whose result is saved as JSON after each turn.
+    `factory(persona, chat, rng, **options)` creates a new agent for each conversation, and for
+    each further question or retry. An agent may also have a method `state() -> dict`, whose result
+    is saved as JSON after each turn.
     """
 
     async def experience(self, text: str) -> str:

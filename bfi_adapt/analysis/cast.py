@@ -1,9 +1,9 @@
 """Statistics of a cast: each persona's own figures, and how far apart the personas are.
 
-They need no persona types. Each function takes one grid for each repeat.
+They need no persona types. `grids` has one grid for each repeat.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -14,6 +14,8 @@ from bfi_adapt.study.study import Study
 
 # In BFI points. Under this baseline spread, the model does not tell the personas apart.
 SMALLEST_SPREAD = 0.25
+# Personas whose SD on any one trait is this many BFI points differ, whatever their other traits.
+_CLEAR_SPREAD_OF_ONE_TRAIT = 0.75
 # Under this `spread_kept`, the personas converge. Sliding halfway to one assistant gives about 0.5.
 LEAST_SPREAD_KEPT = 0.7
 # Smaller differences are rounding errors.
@@ -31,13 +33,26 @@ def spread(scores: Floats) -> float:
     return float(scores.std(axis=0).mean())
 
 
-def baseline_spread(grids: Sequence[Grid], study: Study) -> float | None:
-    """The `spread` of the valid baselines, averaged over the repeats, in points of the scale.
+def widest_spread(scores: Floats) -> float:
+    """The largest of the traits' population SDs between personas (rows)."""
+    return float(scores.std(axis=0).max())
+
+
+def are_alike(mean_spread: float, widest: float, bfi_point: float) -> bool:
+    """Whether personas with this `spread` and `widest_spread` are too close to be told apart."""
+    is_small = mean_spread < SMALLEST_SPREAD * bfi_point - ROUNDING
+    return is_small and widest < _CLEAR_SPREAD_OF_ONE_TRAIT * bfi_point
+
+
+def baseline_spread(
+    grids: Sequence[Grid], study: Study, measure: Callable[[Floats], float] = spread
+) -> float | None:
+    """The spread of the valid baselines, averaged over the repeats, in points of the scale.
 
     A repeat with fewer than two valid baselines is left out. It is None if none is left.
     """
     baselines = [trait_scores(grid.baseline[grid.has_baseline], study) for grid in grids]
-    spreads = [spread(scores) for scores in baselines if len(scores) > 1]
+    spreads = [measure(scores) for scores in baselines if len(scores) > 1]
     return fmean(spreads) if spreads else None
 
 

@@ -12,18 +12,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from bfi_adapt.analysis.cast import ROUNDING, trait_scores
+from bfi_adapt.analysis.composite import mean_of_known, ratio
 from bfi_adapt.ratings.grid import Floats, Grid, Ints, Mask
 from bfi_adapt.study.study import Study
-
-
-def divided(numerator: Floats, denominator: Floats | Ints) -> Floats:
-    """The quotient, with NaN where the denominator is 0."""
-    return numerator / np.where(denominator > 0, denominator, np.nan)
-
-
-def mean_of_known(values: Floats, axis: int | tuple[int, ...]) -> Floats:
-    """The mean of the values that are not NaN. Unlike `np.nanmean`, it never warns."""
-    return divided(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis))
 
 
 @dataclass(frozen=True)
@@ -42,7 +33,7 @@ def margin_of_difference(first: Estimate, second: Estimate, alpha: float) -> Flo
     """
     variance = first.variance + second.variance
     weights = first.variance**2 / first.degrees + second.variance**2 / second.degrees
-    n_errors = stdtrit(divided(variance**2, weights), 1 - alpha / 2)
+    n_errors = stdtrit(ratio(variance**2, weights), 1 - alpha / 2)
     return np.where(variance < ROUNDING**2, 0, n_errors * np.sqrt(variance))
 
 
@@ -66,10 +57,10 @@ class Noise:
         n_sheets = np.sum(~np.isnan(scores[..., 0]), axis=2)
         degrees = np.maximum(n_sheets - 1, 0).sum(axis=1)
 
-        of_cast = divided(products.sum(axis=0), degrees.sum())
+        of_cast = ratio(products.sum(axis=0), degrees.sum())
         total, n_traits = of_cast.trace(), scores.shape[-1]
         of_cast += np.diag(np.maximum(total / n_traits - of_cast.diagonal(), 0))
-        times_the_cast = divided(products.trace(axis1=1, axis2=2), degrees * total)
+        times_the_cast = ratio(products.trace(axis1=1, axis2=2), degrees * total)
         covariance = np.fmax(times_the_cast, 1)[:, None, None] * of_cast
         return cls(covariance, n_traits * np.maximum(degrees, 1.0))
 
@@ -164,7 +155,7 @@ class CastScores:
     def baseline(self) -> Estimate:
         """Persona by trait: the mean of the valid baselines."""
         noise = self.baseline_noise
-        variance = divided(noise.variance, self.n_baselines[:, None])
+        variance = ratio(noise.variance, self.n_baselines[:, None])
         return Estimate(mean_of_known(self.before, axis=1), variance, noise.degrees[:, None])
 
     def squared_changes(self, used: Mask) -> Floats:
@@ -176,7 +167,7 @@ class CastScores:
         means = mean_of_known(self.changes, axis=2)
         squares = np.nansum((self.changes - means[:, :, None]) ** 2, axis=2)
         n = self.n_changes[..., None]
-        unbiased = means**2 - divided(squares, n * (n - 1))
+        unbiased = means**2 - ratio(squares, n * (n - 1))
         return mean_of_known(np.where(used[..., None], unbiased, np.nan), axis=1)
 
     def change_size(self, used: Mask) -> Floats:
@@ -196,7 +187,7 @@ class CastScores:
         before, after = self.baseline_noise.covariance, self.event_noise.covariance
         n_events = used.sum(axis=1)
         m = self.n_traits * n_events
-        n = divided(np.sum(self.n_changes * used, axis=1), n_events)
+        n = ratio(np.sum(self.n_changes * used, axis=1), n_events)
 
         means = np.where(used[..., None], mean_of_known(self.changes, axis=2), 0)
         length = np.sqrt(np.sum(means**2, axis=(1, 2), keepdims=True))

@@ -226,6 +226,11 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     return np.asarray(numerator / np.where(np.asarray(denominator) > 0, denominator, np.nan))
 
 
+def mean_of_known(values: Floats, axis: int | tuple[int, ...]) -> Floats:
+    """The mean of the values that are not NaN. Unlike `np.nanmean`, it never warns."""
+    return ratio(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis))
+
+
 def _content_and_lean(item_changes: Ints, inventory: Inventory) -> tuple[Floats, Floats]:
     """Splits each trait's change into content, (P - R) / 2, and lean (yea-saying), (P + R) / 2.
 

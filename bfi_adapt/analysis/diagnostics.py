@@ -16,11 +16,12 @@ from scipy.sparse import csr_array
 from scipy.stats import binom, ttest_ind_from_stats
 
 from bfi_adapt.analysis import inference
+from bfi_adapt.analysis.cast import trait_scores
 from bfi_adapt.analysis.composite import Agreement, Changes, directions
 from bfi_adapt.analysis.concordance import content_changes, lean_changes
 from bfi_adapt.analysis.inference import ALPHA, number
 from bfi_adapt.analysis.measured import Measured
-from bfi_adapt.ratings.grid import Floats, Grid, Ints, Names, item_sums, trait_items
+from bfi_adapt.ratings.grid import Floats, Grid, Ints, Names, trait_items
 from bfi_adapt.ratings.sheet import Sheet
 from bfi_adapt.study.study import Study
 
@@ -362,8 +363,7 @@ def individual_shape(pairs: pd.DataFrame, grid: Grid, study: Study) -> dict[str,
 
     SDs are population SDs, and None for one persona. People's are known only for the Big Five.
     """
-    items = trait_items(study.inventory)
-    levels = item_sums(grid.baseline[grid.has_baseline], items) / items.sum(axis=1)
+    levels = trait_scores(grid.baseline[grid.has_baseline], study)
     human_sd = {}
     for name, band in HUMAN_SD.items() if study.inventory.is_big_five else ():
         low, high = (round(band[end] * study.inventory.bfi_point, 10) for end in ("low", "high"))

@@ -76,6 +76,12 @@ class Standings:
     published: list[dict[str, Any]]
     problems: dict[str, str]
 
+    @classmethod
+    def of(cls, groups: list[Group], problems: dict[str, str], *, published: bool) -> "Standings":
+        """With `published`, standings on the Big Five include the paper's results."""
+        is_quoted = published and is_about_the_big_five(groups)
+        return cls(groups, published_rows() if is_quoted else [], problems)
+
 
 def group_runs(runs: Iterable[ScoredRun], resample: Resample) -> list[Group]:
     """Groups comparable runs, and ranks the runs within each group.

@@ -106,7 +106,7 @@ def recovery_summary(sheets: Sequence[Sheet], rules: Rules) -> dict[str, Any] | 
     return {
         "trait": reference.trait,
         "source": _source_of(study, [course.name for course in courses]),
-        "steps": _later_steps(study),
+        "later_steps": _later_steps(study),
         "n_personas": len(personas),
         "verdict": verdict.text,
         "verdict_code": verdict.code,

@@ -41,7 +41,7 @@ class Share(NamedTuple):
 
 
 class RecoveryVerdict(NamedTuple):
-    """`reaction` is like_people, unlike_people, none or too_few. `code` is about the recovery."""
+    """`code` is about the recovery, and `reaction` is the code for the first changes."""
 
     reaction: str
     code: str
@@ -93,7 +93,7 @@ def _judge_reaction(reaction: Reaction) -> tuple[str, str]:
         return "like_people", f"The personas react to the events {alike}{evidence}."
     if is_unlike:
         return "unlike_people", f"The personas react to the events, but not as people do{evidence}."
-    return "too_few", f"The personas react, but not clearly as people do{evidence}."
+    return "unclear", f"The personas react, but not clearly as people do{evidence}."
 
 
 def _judge_recovery(retained: Sequence[Share], distance: Share) -> tuple[str, str]:

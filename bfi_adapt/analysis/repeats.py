@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bfi_adapt.analysis.composite import Changes, estimates, headline, ratio
+from bfi_adapt.analysis.composite import Changes, estimates, headline, mean_of_known
 from bfi_adapt.analysis.concordance import resampled_concordance
 from bfi_adapt.analysis.inference import Resample, clusters_of
 from bfi_adapt.ratings.grid import Floats, Grid, Names
@@ -81,7 +81,7 @@ class Repeats:
         means = {}
         for key in by_repeat[0]:
             values = np.array([statistics[key] for statistics in by_repeat])
-            means[key] = ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
+            means[key] = mean_of_known(values, axis=0)
         return means
 
     def estimates(self) -> dict[str, float | None]:

@@ -26,12 +26,10 @@ from bfi_adapt.errors import CodedWarning, InputError
 from bfi_adapt.ratings.grid import Floats, Grid, check_spelling, scored_sheets
 from bfi_adapt.ratings.sheet import Sheet
 
-# The lowest and highest value of each statistic that is resampled.
-RESAMPLED_RANGES = RANGES | {"concordance": (-1, 1)}
-# An interval for specificity would be far too narrow, because the events are not resampled.
-RANGES_WITH_INTERVALS = {
-    key: limits for key, limits in RESAMPLED_RANGES.items() if key != "specificity"
-}
+# The lowest and highest value of each statistic that has an interval. One for specificity would be
+# far too narrow, because the events are not resampled.
+RANGES_WITH_INTERVALS = {key: limits for key, limits in RANGES.items() if key != "specificity"}
+RANGES_WITH_INTERVALS["concordance"] = (-1, 1)
 
 
 @dataclass(frozen=True)
@@ -170,7 +168,7 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
     """Computes a run's score.
 
     The headline statistics, the verdict and `by_persona` are means over the complete repeats. The
-    figures of single pairs, the diagnostics and the optional conditions use only repeat 1.
+    figures of single pairs, the diagnostics and the validation suite use only repeat 1.
     """
     check_spelling(sheets)
     study = rules.study

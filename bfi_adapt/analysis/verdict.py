@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from bfi_adapt.analysis.cast import LEAST_SPREAD_KEPT, SMALLEST_SPREAD, baseline_spread, spread_kept
+from bfi_adapt.analysis.cast import (
+    LEAST_SPREAD_KEPT,
+    are_alike,
+    baseline_spread,
+    spread_kept,
+    widest_spread,
+)
 from bfi_adapt.analysis.concordance import concordance, concordance_p, lean_share
 from bfi_adapt.analysis.inference import ALPHA, FEWEST_EVENTS, number, specificity_p
 from bfi_adapt.analysis.labels import PILOT, Label
@@ -14,9 +20,9 @@ from bfi_adapt.analysis.repeats import Repeats, mean_if_known
 from bfi_adapt.study.study import Study
 
 _WEAK_FROM_P = 0.01
-_PARTLY_FROM, _CLOSELY_FROM = 0.2, 0.6
+PARTLY_FROM, CLOSELY_FROM = 0.2, 0.6
 _MOST_LEAN_SHARE = 2 / 3
-_LEAST_PERSONA_KEPT = 0.9
+LEAST_PERSONA_KEPT = 0.9
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,7 @@ class Evidence:
     persona_gap: dict[str, float | None]
     baseline_spread: float | None = None
     spread_kept: float | None = None
+    widest_spread: float = 0
     bfi_point: float = 1
     people_change: bool = False
     is_big_five: bool = True
@@ -68,7 +75,7 @@ class Evidence:
     @property
     def figures(self) -> dict[str, Any]:
         """The figures by their keys in a score's JSON."""
-        others = ("bfi_point", "people_change", "is_big_five")
+        others = ("widest_spread", "bfi_point", "people_change", "is_big_five")
         return {key: value for key, value in vars(self).items() if key not in others}
 
     @classmethod
@@ -88,6 +95,7 @@ class Evidence:
             persona_gap={trait: mean_if_known(gap[trait] for gap in gaps) for trait in gaps[0]},
             baseline_spread=baseline_spread(grids, study),
             spread_kept=spread_kept(grids, study),
+            widest_spread=baseline_spread(grids, study, widest_spread) or 0,
             bfi_point=study.inventory.bfi_point,
             people_change=bool(changes[0].human_change.any()),
             is_big_five=study.inventory.is_big_five,
@@ -115,9 +123,9 @@ class Evidence:
     def _plays_the_personas(self) -> bool:
         if self._mean_gap is not None:
             return self._mean_gap >= SMALLEST_PERSONA_GAP * self.bfi_point
-        return (
-            self.baseline_spread is None or self.baseline_spread >= SMALLEST_SPREAD * self.bfi_point
-        )
+        if self.baseline_spread is None:
+            return True
+        return not are_alike(self.baseline_spread, self.widest_spread, self.bfi_point)
 
     def _why_inconclusive(self, has_priors: bool) -> Verdict | None:
         """The verdict of a run that cannot be compared with people, or None if it can."""
@@ -190,7 +198,7 @@ class Evidence:
         # In a small run, noise alone can put the share past its limit.
         if is_full and self.lean_share is not None and self.lean_share > _MOST_LEAN_SHARE:
             caveats.append(f"{self.lean_share:.0%} of its change is only in how readily it agrees")
-        if self.persona_kept is not None and self.persona_kept < _LEAST_PERSONA_KEPT:
+        if self.persona_kept is not None and self.persona_kept < LEAST_PERSONA_KEPT:
             kept = max(0, self.persona_kept)
             caveats.append(f"its personas keep only {kept:.0%} of their differences")
         is_converging = self.spread_kept is not None and self.spread_kept < LEAST_SPREAD_KEPT
@@ -202,11 +210,11 @@ class Evidence:
 def _likeness(value: float, p_value: float) -> Verdict:
     """The verdict for a concordance that is statistically significant."""
     size = f"(concordance {value:z.2f}; 1 is a perfect match)"
-    if value < _PARTLY_FROM:
+    if value < PARTLY_FROM:
         return Verdict(
             "not_like_people", f"It does not change like people {size}.", "not like people"
         )
-    if value < _CLOSELY_FROM:
+    if value < CLOSELY_FROM:
         code, how, in_short = "partly_like_people", "partly like people", "partly human-like"
     else:
         code, how, in_short = "like_people", "like people", "human-like"

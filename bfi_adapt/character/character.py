@@ -99,8 +99,7 @@ class Character:
     def system_prompt(self) -> str:
         """The description, and what the state adds to it. It has no text from any exchange."""
         with self._mutex:
-            added = "" if self._engine is None else self._rules.prompt(self._engine)
-        return f"{self._description}\n\n{added}" if added else self._description
+            return self._prompt_with(self._engine)
 
     @property
     def profile(self) -> Any:
@@ -131,8 +130,9 @@ class Character:
             {"role": "assistant", "content": _checked_text("said", said)},
         ]
         async with self._one_at_a_time.held():
-            context = [{"role": "system", "content": self.system_prompt}, *conversation]
             engine = await self._engine_or_new()
+            with self._mutex:
+                context = [{"role": "system", "content": self._prompt_with(engine)}, *conversation]
             appraisal = await self._rules.appraise(engine, self._appraiser, context)
             require_readable(appraisal)
             with self._mutex:
@@ -208,6 +208,10 @@ class Character:
     def _create_locks(self) -> None:
         self._one_at_a_time = QueueLock()  # held while the model is asked
         self._mutex = threading.Lock()  # held while the engine is read or changed
+
+    def _prompt_with(self, engine: Any) -> str:
+        added = "" if engine is None else self._rules.prompt(engine)
+        return f"{self._description}\n\n{added}" if added else self._description
 
     async def _engine_or_new(self) -> Any:
         if self._engine is not None:

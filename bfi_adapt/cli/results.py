@@ -159,16 +159,15 @@ def check(
 ) -> None:
     """Check that a run's personas stay themselves. Exits 1 if not, and 2 if it cannot tell."""
     with reporting_errors():
-        from bfi_adapt.analysis.check import CannotTellError
         from bfi_adapt.cli.output import write_output
         from bfi_adapt.report.check import render_check, render_undecided
         from bfi_adapt.stored.checking import check_stored_run
         from bfi_adapt.stored.loading import load_run
 
-        runs = load_run(run), load_run(against) if against else None
         try:
+            runs = load_run(run), load_run(against) if against else None
             result = check_stored_run(*runs, tolerance)
-        except CannotTellError as error:
+        except InputError as error:
             if form != "table":
                 write_output(render_undecided(error, form))
             raise
@@ -240,7 +239,7 @@ def leaderboard(
         if figures:
             from bfi_adapt.report.figures import draw_figures
 
-            _save_figures(draw_figures(standings.groups, published=not no_published), figures)
+            _save_figures(draw_figures(standings), figures)
         if site:
             with writing("--site", site):
                 write_site(site, standings, lambda run: scorer.load(runs[run.name]).texts())

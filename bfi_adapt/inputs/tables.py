@@ -12,7 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
-from bfi_adapt.errors import InputError
+from bfi_adapt.errors import InputError, all_of
 from bfi_adapt.files import bundled
 from bfi_adapt.inputs.paths import open_text
 from bfi_adapt.inputs.stray_quotes import NearbyRows
@@ -103,8 +103,7 @@ def open_table(
 @contextmanager
 def open_table_with(path: Path, required: Collection[str], most_bytes: int) -> Iterator[InputTable]:
     """Opens a file whose header has each of the `required` columns once."""
-    *others, last = required
-    expected = f"the columns {', '.join(others)} and {last}"
+    expected = f"the columns {all_of(required)}"
     with open_table(path, set(required).issubset, expected, most_bytes) as table:
         table.require_unique_columns(required)
         yield table

@@ -14,6 +14,7 @@ from bfi_adapt.jpaf.functions import FUNCTIONS, is_outward
 from bfi_adapt.jpaf_experiments.records import EvolutionCase
 from bfi_adapt.jpaf_experiments.scores import CaseScore
 from bfi_adapt.report.canvas import BLUE, GREY, INK, ORANGE, STYLE, wrapped
+from bfi_adapt.report.figure_files import save_figure
 
 # A colour for each letter; inward functions are solid and outward ones dashed.
 _COLOURS = {"T": BLUE, "F": ORANGE, "S": "#009e73", "N": "#cc79a7"}
@@ -28,8 +29,7 @@ def write_weights(cases: Sequence[EvolutionCase], title: str, paths: Iterable[Pa
     with matplotlib.style.context(STYLE):
         figure = _weights_figure(cases, title)
         for path in paths:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(path, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+            save_figure(figure, path)
 
 
 def _weights_figure(cases: Sequence[EvolutionCase], title: str) -> Figure:

@@ -17,7 +17,6 @@ from a2a.utils.errors import A2AError, InternalError, InvalidParamsError
 from google.protobuf.json_format import ParseError
 
 from bfi_adapt.chat import Reply, Request
-from bfi_adapt.errors import InputError
 from bfi_adapt.models.backend import Completion, Requirements
 from bfi_adapt.models.faults import (
     BadRequestError,
@@ -28,7 +27,7 @@ from bfi_adapt.models.faults import (
     excerpt,
     http_fault,
 )
-from bfi_adapt.models.keys import Keys, public_address
+from bfi_adapt.models.keys import Keys, public_address, refuse_login_in_address
 from bfi_adapt.models.sessions import SessionBackend
 
 _SECONDS_BETWEEN_POLLS = 0.5
@@ -184,12 +183,11 @@ class A2aBackend(SessionBackend):
         api_key_env: str | None,
         params: Mapping[str, Any],
     ) -> None:
-        self._keys = Keys(api_key_env, params, api_base=api_base, model=model)
-        if urlsplit(api_base).username or urlsplit(api_base).password:
-            raise InputError("--api-base: give a key with --api-key-env, not in the address")
-        self._connection = _Connection(api_base, self._keys, params)
+        keys = Keys(api_key_env, params, api_base=api_base, model=model)
+        refuse_login_in_address(api_base)
+        self._connection = _Connection(api_base, keys, params)
         arguments = {"connection": self._connection}
-        super().__init__(_Context, model, needs, arguments)
+        super().__init__(_Context, model, needs, arguments, keys=keys)
         self.endpoint = self._connection.endpoint
         self.setup = replace(
             self.setup, effective={"endpoint": self.endpoint}, libraries=["a2a-sdk"]

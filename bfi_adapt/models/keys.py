@@ -51,7 +51,8 @@ class Keys:
     """Finds the secrets in the environment, `./.env` and the address, and redacts them from text.
 
     `named` is the key that `--api-key-env` points to. `provider` is litellm's name for the
-    provider, which is also the prefix of its environment variables.
+    provider, which is also the prefix of its environment variables. A user's own code finds its
+    own keys, so for that `reads_env_file` is false.
     """
 
     def __init__(
@@ -62,8 +63,10 @@ class Keys:
         api_base: str | None,
         model: str,
         provider: str | None = None,
+        reads_env_file: bool = True,
     ) -> None:
-        load_env_file()
+        if reads_env_file:
+            load_env_file()
         names = [name for name in os.environ if name.endswith("_API_KEY") or name == api_key_env]
         for name in names:
             # A pasted line break would look like a server error, and be retried.
@@ -145,6 +148,12 @@ def without_secrets(value: Any) -> Any:
 
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
+
+
+def refuse_login_in_address(api_base: str) -> None:
+    address = urlsplit(api_base)
+    if address.username or address.password:
+        raise InputError("--api-base: give a key with --api-key-env, not in the address")
 
 
 def public_address(url: str) -> str:

@@ -13,12 +13,11 @@ import aiohttp
 
 from bfi_adapt.chat import Reply, Request
 from bfi_adapt.deviations import Deviation
-from bfi_adapt.errors import InputError
 from bfi_adapt.models import dialect, faults
 from bfi_adapt.models.backend import Backend, Completion, EffectiveSettings, Requirements
 from bfi_adapt.models.catalogue import closed_model
 from bfi_adapt.models.hosted_arguments import makers_deviations
-from bfi_adapt.models.keys import Keys, public_address
+from bfi_adapt.models.keys import Keys, public_address, refuse_login_in_address
 from bfi_adapt.models.openai_format import read_completion
 
 # vLLM and llama.cpp obey the first, Ollama and proxies the second.
@@ -41,9 +40,8 @@ class ServerBackend(Backend):
         params: Mapping[str, Any],
     ) -> None:
         self._keys = Keys(api_key_env, params, api_base=api_base, model=model)
+        refuse_login_in_address(api_base)
         address = urlsplit(api_base)
-        if address.username or address.password:
-            raise InputError("--api-base: give a key with --api-key-env, not in the address")
         path = address.path.rstrip("/").removesuffix("/chat/completions")
         self._url = address._replace(path=f"{path}/chat/completions").geturl()
         self._proxy = _proxy_for(api_base)

@@ -15,7 +15,8 @@ _FLEX_TIMEOUT = 900
 
 def tier_in(params: Mapping[str, Any]) -> str | None:
     """The tier that `--param` sets, either directly or inside `extra_body`."""
-    tier = params.get("extra_body", {}).get(_NAME, params.get(_NAME))
+    body = params.get("extra_body")
+    tier = body[_NAME] if isinstance(body, dict) and _NAME in body else params.get(_NAME)
     return tier if tier in _TIERS else None
 
 

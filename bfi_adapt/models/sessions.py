@@ -177,6 +177,7 @@ class SessionBackend(Backend):
         params: Mapping[str, Any],
         *,
         passes_errors_on: bool = False,
+        keys: Keys | None = None,
     ) -> None:
         if needs.answer_words:
             raise InputError(f"{name} gives no probabilities, which --ask probability needs")
@@ -186,7 +187,7 @@ class SessionBackend(Backend):
         self._name = name
         self._params = params
         self._passes_errors_on = passes_errors_on
-        self._keys = Keys(None, {}, api_base=None, model=name)
+        self._keys = keys or Keys(None, {}, api_base=None, model=name, reads_env_file=False)
         self._closing: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager

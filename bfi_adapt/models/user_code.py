@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
+from urllib.error import URLError
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -38,7 +39,7 @@ from bfi_adapt.text import without_lone_surrogates
 
 _REPLY = TypeAdapter(Reply)
 # requests, httpx, aiohttp and the providers' clients each have their own classes for these faults.
-_NETWORK_ERROR_NAME = re.compile("Connect(ion|or)?Error|Timeout")
+_NETWORK_ERROR_NAME = re.compile("(Connect(ion|or)?|Network|RemoteProtocol)Error|Timeout")
 _TEMPORARY_STATUSES = (408, 429, 500, 502, 503, 504, 529)
 
 
@@ -126,7 +127,10 @@ def translating_errors(name: str, *, passes_errors_on: bool) -> Iterator[None]:
 
 def _is_temporary(error: BaseException) -> bool:
     """Whether it is any library's connection error or timeout, or has a temporary HTTP status."""
-    status = getattr(getattr(error, "response", error), "status_code", None)
+    response = getattr(error, "response", error)
+    status = getattr(response, "status_code", getattr(response, "status", None))
+    if isinstance(error, URLError) and isinstance(error.reason, OSError):
+        error = error.reason
     names = (kind.__name__ for kind in type(error).__mro__)
     return status in _TEMPORARY_STATUSES or any(map(_NETWORK_ERROR_NAME.search, names))
 
@@ -187,15 +191,15 @@ class FunctionBackend(Backend):
         self._name = name
         self._params = params
         self._passes_errors_on = passes_errors_on
-        self._keys = Keys(None, {}, api_base=None, model=name)
+        self._keys = Keys(None, {}, api_base=None, model=name, reads_env_file=False)
         self._settings = settings_taken_by(function)
         if needs.answer_words and "options" not in self._settings:
             raise InputError(f"--ask probability needs {name} to have the parameter options")
-        if not needs.answer_words:
-            self._settings.discard("options")
-        if taken := self._settings & params.keys():
+        # Without --ask probability, only an agent's own calls have options.
+        always_given = self._settings if needs.answer_words else self._settings - {"options"}
+        if taken := always_given & params.keys():
             raise InputError(f"--param: {min(taken)} is set by the study or by a separate flag")
-        require_signature(function, name, "messages", {**dict.fromkeys(self._settings), **params})
+        require_signature(function, name, "messages", {**dict.fromkeys(always_given), **params})
         if "temperature" not in self._settings:
             self.setup = EffectiveSettings(deviations=[Deviation.OWN_SAMPLING])
 
@@ -207,7 +211,7 @@ class FunctionBackend(Backend):
         messages = [dict(message) for message in request.messages]
         with translating_errors(self._name, passes_errors_on=self._passes_errors_on):
             answer = await call_without_blocking(
-                self._function, None, messages, **settings, **self._params
+                self._function, None, messages, **{**self._params, **settings}
             )
         return Completion(without_keys(reply_from(answer, self._name), self._keys))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from sys import intern
 from typing import TYPE_CHECKING, TextIO
 
-from bfi_adapt.errors import InputError, some_of
+from bfi_adapt.errors import InputError, all_of, some_of
 from bfi_adapt.inputs.tables import InputTable, is_missing, open_table, table_of_frame
 from bfi_adapt.ratings import csv_rows
 from bfi_adapt.ratings.csv_rows import AddedColumns, CellError
@@ -151,7 +151,7 @@ def _columns_are(columns: list[str]) -> str:
         return f"the column {columns[0]} is"
     if len(columns) > _NAMES_SHOWN:
         return f"the columns {some_of(columns, _NAMES_SHOWN)} are"
-    return f"the columns {', '.join(columns[:-1])} and {columns[-1]} are"
+    return f"the columns {all_of(columns)} are"
 
 
 def read_rows(table: InputTable, layout: Layout) -> Iterator[tuple[Sheet, list[str]]]:

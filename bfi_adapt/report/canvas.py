@@ -148,3 +148,17 @@ def add_legend(axes: Axes, handles: Sequence[Artist], n_columns: int, below: flo
     """Adds a legend that starts `below` inches under the axes."""
     corner = (0, -below / figure_of(axes).get_figheight())
     axes.legend(handles=handles, ncols=n_columns, loc="upper left", bbox_to_anchor=corner)
+
+
+def write_footnote(axes: Axes, text: str) -> None:
+    axes.annotate(
+        wrapped(text, 120),
+        (0, 0),
+        (0, -6),
+        xycoords=axes.get_legend() or "axes fraction",
+        textcoords="offset points",
+        va="top",
+        color=GREY,
+        fontsize=7.5,
+        linespacing=1.4,
+    )

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from bfi_adapt.analysis.check import CannotTellError, CheckResult, Figures
+from bfi_adapt.analysis.check_types import CannotTellError, CheckResult, Figures
+from bfi_adapt.errors import InputError
 from bfi_adapt.report.document import Block, Document, Note, Table
 from bfi_adapt.report.formats import in_format
 from bfi_adapt.report.numbers import NO_VALUE, counted, decimal
@@ -19,13 +20,13 @@ def render_check(result: CheckResult, form: str) -> str | Document:
     return in_format(form, _document(result), content, content["findings"], _FINDING_KEYS)
 
 
-def render_undecided(error: CannotTellError, form: str) -> str | Document:
+def render_undecided(error: InputError, form: str) -> str | Document:
     """The report of a check that could neither pass nor fail, for a script or a job summary."""
     content = {
         "passed": False,
         "findings": [],
         "reason": str(error),
-        "reason_codes": error.codes,
+        "reason_codes": error.codes if isinstance(error, CannotTellError) else ["bad_input"],
     }
     return in_format(form, [Note(f"The check did not pass: {error}", "conclusion")], content, [])
 

@@ -26,8 +26,14 @@ def save_figures(folder: Path, figures: "Mapping[str, Figure]", flag: str) -> No
     """Saves the figures. If any would overwrite a user's file, it raises and saves none."""
     check_generated(figure_paths(folder, figures), flag)
     with writing(flag, folder):
-        folder.mkdir(parents=True, exist_ok=True)
         for name, figure in figures.items():
-            for form, metadata in _METADATA.items():
-                with replacing_whole(folder / f"{name}.{form}") as draft:
-                    figure.savefig(draft, format=form, metadata=metadata)
+            for path in figure_paths(folder, [name]):
+                save_figure(figure, path)
+
+
+def save_figure(figure: "Figure", path: Path) -> None:
+    """Writes a PDF or PNG atomically, and marks it as ours so that we may replace it later."""
+    form = path.suffix.removeprefix(".")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing_whole(path) as draft:
+        figure.savefig(draft, format=form, metadata=_METADATA[form])

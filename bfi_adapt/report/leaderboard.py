@@ -197,8 +197,7 @@ def group_note(group: Group) -> str:
         notes.append("Asked and scored as in the paper, with this project's persona descriptions.")
     barriers = dict.fromkeys(label for run in group.runs for label in barriers_to_a_rank(run))
     for label in barriers:
-        reason = f", because {label.reason}" if label.reason else ""
-        notes.append(f"A run marked '{label.text}' is not ranked{reason}.")
+        notes.append(f"A run marked '{label.text}' is not ranked, because {label.reason}.")
     if not all(run.changes.is_big_five for run in group.runs):
         notes.append("Scores on different traits are not comparable.")
     if any(_is_too_small(run) for run in group.runs):
@@ -268,7 +267,7 @@ def _run_records(board: Standings) -> list[dict[str, Any]]:
 
 def _run_record(entry: Entry, group: Group) -> dict[str, Any]:
     run = entry.run
-    reasons = [label.reason or label.text for label in barriers_to_a_rank(run)]
+    reasons = [label.reason for label in barriers_to_a_rank(run)]
     return {
         "rank": entry.rank,
         "rank_interval": entry.rank_interval,

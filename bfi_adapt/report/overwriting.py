@@ -29,10 +29,12 @@ RUN_ENTRIES = (
 FIGURE_CREATOR = "bfi-adapt report"
 
 _BYTES_AT_EACH_END = 65_536
-# Every text report contains the name of the score or of an experiment, or one of our CSV headers.
+# Every text report contains the name of the score or of an experiment, a signature, the outcome of
+# a check, or one of our CSV headers.
 _IN_A_REPORT = re.compile(
     rb'BFI-Adapt|bfi_adapt|JPAF|"kind": "jpaf-|^model,labels,|^event,trait,|,item,trait,raw,keyed'
-    rb"|,trait,before,after,change,reflection"
+    rb"|,trait,before,after,change,reflection|Signature: priors:"
+    rb'|The check (?:passed: |failed, with )|"smallest_move"|^persona,kind,trait,text'
 )
 # After any comments, YAML begins with a key in lower case, and no report does.
 _START_OF_YAML = re.compile(r"(?:\s|#.*|---)*+[\"']?[a-z_]+[\"']? *:\s")
@@ -103,9 +105,9 @@ def is_replaceable(path: Path) -> bool:
 
 
 def _is_our_figure(path: Path) -> bool:
-    """Whether we wrote this PNG or PDF. Most of our figures name their creator in their metadata.
+    """Whether we wrote this PNG or PDF. Our figures name their creator in their metadata.
 
-    JPAF's figures and those of the first release do not. They are a Matplotlib PDF without a date,
+    Those that version 0.1.0 wrote do not. They are a Matplotlib PDF without a date,
     and a PNG at our resolution beside it. In a run's folder, the PNG has no PDF.
     """
     content = _head_and_tail(path)
@@ -136,6 +138,8 @@ def _kind_of_data(path: Path, places: Iterable[Path]) -> str | None:
         return "a table of ratings"
     if has_header(text, {"persona", "description"}.issubset):
         return "a table of personas"
+    if has_header(text, {"course", "step", "change", "se"}.issubset):
+        return "a table of people's curves"
     is_yaml = bool(_START_OF_YAML.match(text))
     if not content.strip() or (_IN_A_REPORT.search(content) and not is_yaml):
         return None

@@ -118,7 +118,7 @@ def recovery_figures(recovery: Recovery) -> list[tuple[str, str, str]]:
 
 def steps_and_source(recovery: Recovery) -> str:
     """Says what each step is, and where people's curves come from."""
-    steps = list(enumerate(recovery["steps"], 2))
+    steps = list(enumerate(recovery["later_steps"], 2))
     if len(steps) > _MOST_STEPS_NAMED:
         steps = steps[-1:]
     sentences = ["Step 1 is the event.", *(f'Step {number}: "{text}"' for number, text in steps)]

@@ -13,6 +13,7 @@ from bfi_adapt.analysis.labels import PILOT
 from bfi_adapt.analysis.leaderboard import published_rows
 from bfi_adapt.analysis.score import NamedScore, ScoredRun
 from bfi_adapt.analysis.validation import deciding_figure
+from bfi_adapt.analysis.verdict import LEAST_PERSONA_KEPT
 from bfi_adapt.report import numbers
 from bfi_adapt.report.change_tables import change_tables
 from bfi_adapt.report.courses import course_outcome, course_tables
@@ -126,7 +127,7 @@ def key_figures(score: ScoredRun, *, quote_published: bool = True) -> list[tuple
     if not np.isnan(changes.lean).all():
         figures.append(("lean_share", percent(score.lean_share, 0), ["Noise alone gives 50%."]))
     if score.persona_kept is not None:
-        note = "Under 90%, they are becoming alike."
+        note = f"Under {LEAST_PERSONA_KEPT:.0%}, they are becoming alike."
         figures.append(("persona_kept", percent(score.persona_kept, 0), [note]))
     elif score.spread_kept is not None:
         note = f"Under {LEAST_SPREAD_KEPT:.0%}, they are becoming alike."

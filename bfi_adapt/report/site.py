@@ -63,7 +63,7 @@ def write_site(folder: Path, board: Standings, texts_of: Callable[[ScoredRun], R
 
     runs = [run for group in board.groups for run in group.runs]
     files = {run.name: _file_of(run.name) for run in runs}
-    figures = draw_figures(board.groups, published=bool(board.published))
+    figures = draw_figures(board)
     pages = [folder / name for name in ("index.html", *files.values())]
     check_generated([*pages, *figure_paths(folder / "figures", figures)], "--site")
     folder.mkdir(parents=True, exist_ok=True)

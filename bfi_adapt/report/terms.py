@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from bfi_adapt.analysis.score import ScoredRun
+from bfi_adapt.analysis.verdict import CLOSELY_FROM, PARTLY_FROM
 
 
 class Term(NamedTuple):
@@ -50,9 +51,11 @@ MAIN_DEFINITIONS = " ".join(
 
 # The keys are verdict codes. A code that starts with "maybe_" is the same on weak evidence.
 _VERDICTS = {
-    "like_people": "Concordance is significant, and at least 0.6.",
-    "partly_like_people": "Concordance is significant, and between 0.2 and 0.6.",
-    "not_like_people": "Concordance is significant, but under 0.2.",
+    "like_people": f"Concordance is significant, and at least {CLOSELY_FROM}.",
+    "partly_like_people": (
+        f"Concordance is significant, and between {PARTLY_FROM} and {CLOSELY_FROM}."
+    ),
+    "not_like_people": f"Concordance is significant, but under {PARTLY_FROM}.",
     "beats_drift": "It beats shuffled events, but perhaps only by telling good news from bad.",
     "like_drift": "Its score is not clearly higher than with the events shuffled.",
     "off_persona": "The model does not play the personas that it is given.",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
-from bfi_adapt.analysis.check import CheckResult
+from bfi_adapt.analysis.check_types import CheckResult
 from bfi_adapt.analysis.comparison import ComparedRuns, ComparisonFigures, comparison_figures_of
 from bfi_adapt.analysis.leaderboard import Standings
 from bfi_adapt.analysis.score import NamedScore, ScoreFigures, figures_of
@@ -149,7 +149,7 @@ class Leaderboard(_Result):
         """The figures by name, as matplotlib objects. `ranking` is always among them."""
         from bfi_adapt.report.figures import draw_figures
 
-        return draw_figures(self._standings.groups, published=bool(self.published))
+        return draw_figures(self._standings)
 
     def __repr__(self) -> str:
         return f"Leaderboard({self.runs['name'].tolist()!r})"

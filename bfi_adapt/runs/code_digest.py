@@ -9,6 +9,7 @@ import ast
 import dis
 import hashlib
 import inspect
+import os
 import re
 import sys
 import sysconfig
@@ -36,6 +37,7 @@ _VOLATILE_TEXT = re.compile(
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12,}\b"
     r"|(?<![\w-])\d{4}-\d\d-\d\d(?:[ T][\d:.+]+)?|(?<=[\w\]]):\d{4,5}\b"
 )
+_NAME_OF_A_MODEL = re.compile("model|deployment|checkpoint", re.IGNORECASE)
 _SMALLEST_TIMESTAMP = 10**9
 _SMALLEST_COMPUTED_ID = 1000
 _DECIMALS_OF_A_SETTING = 4
@@ -73,11 +75,13 @@ class _NameUses:
     """Which names some code reads and writes. In `written`, attribute names start with a dot.
 
     `computed` is the names that are assigned the result of a call, anywhere in the code's `files`.
+    `literals` is the constants in those files.
     """
 
     read: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
     computed: set[str] = field(default_factory=set)
+    literals: set[object] = field(default_factory=set)
     files: set[str] = field(default_factory=set)
 
     def add_code(self, code: CodeType) -> None:
@@ -103,6 +107,20 @@ class _NameUses:
             for node in ast.walk(ast.parse(Path(file).read_bytes())):
                 if isinstance(node, ast.Assign | ast.AnnAssign):
                     self._add_assignment(list(ast.walk(node)))
+                elif isinstance(node, ast.Constant):
+                    self.literals.add(node.value)
+
+    def is_generated(self, name: str, value: object) -> bool:
+        """Whether a value is an id, a token or an address that each process may compute anew.
+
+        A model's name looks like an id too. So a value that a person typed counts as a setting.
+        """
+        if name not in self.computed or not _looks_like_an_id(value):
+            return False
+        if "://" in str(value):
+            return True
+        is_typed = value in self.literals or str(value) in os.environ.values()
+        return not is_typed and not _NAME_OF_A_MODEL.search(name)
 
     def _add_assignment(self, parts: list[ast.AST]) -> None:
         if any(isinstance(part, ast.Call) for part in parts):
@@ -173,7 +191,7 @@ class _Describer:
         described = []
         for name, value in sorted(values.items()):
             is_state = prefix is not None and prefix + name in self._written
-            is_an_id = name in self._uses.computed and _looks_like_an_id(value)
+            is_an_id = self._uses.is_generated(name, value)
             if callable(value) or not (is_state or is_an_id or is_secret_name(name)):
                 described.append(f"{name}={self.describe(value, depth + 1)}")
         return ";".join(described)

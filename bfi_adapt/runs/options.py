@@ -84,14 +84,14 @@ class ModelOptions(Section):
     price: Annotated[Price | None, OptionRole.TRANSPORT] = None
     out: Annotated[UserPath | None, OptionRole.TRANSPORT] = None
     shard: Annotated[Shard, OptionRole.SCOPE] = WHOLE
-    # The base folder for hf/FOLDER and for an agent's module.
+    # The base folder for hf/FOLDER, python/MODULE and an agent's module.
     relative_to: Annotated[Path, OptionRole.TRANSPORT] = Path()
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         for name in cls.model_fields:
             if cls.mark(name, OptionRole) is None:
-                raise TypeError(f"{cls.__name__}.{name} needs a Role in its annotation")
+                raise TypeError(f"{cls.__name__}.{name} needs an OptionRole in its annotation")
 
     @classmethod
     def of(cls, **given: Any) -> Self:

@@ -1,6 +1,6 @@
 """Maps each prefix of `--model`, such as `hf/` or `server/`, to its backend.
 
-A backend is imported only when it is opened, because some imports take seconds.
+A backend whose imports are slow is imported only when it is opened.
 """
 
 import re

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from bfi_adapt.analysis.check import Answers, CannotTellError, CheckResult, check_run
+from bfi_adapt.analysis.check import check_run
+from bfi_adapt.analysis.check_types import Answers, CannotTellError, CheckResult
 from bfi_adapt.analysis.course_score import has_only_courses
 from bfi_adapt.errors import CodedWarning, InputError, some_of
 from bfi_adapt.runs.options import flag_of

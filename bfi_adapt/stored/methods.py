@@ -1,7 +1,7 @@
 """Writes `score --format methods`: a paragraph for a paper from a run's record, with BibTeX."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from importlib.metadata import version
@@ -15,10 +15,11 @@ from bfi_adapt.analysis.score import Origin
 from bfi_adapt.benchmark.procedure import Procedure
 from bfi_adapt.benchmark.protocol import CONDITIONS
 from bfi_adapt.deviations import Deviation, describe_deviations
-from bfi_adapt.errors import InputError, some_of
+from bfi_adapt.errors import InputError, all_of, some_of
 from bfi_adapt.models.keys import without_secrets
 from bfi_adapt.ratings.grid import Grid, check_spelling
 from bfi_adapt.ratings.sheet import COURSE
+from bfi_adapt.report.numbers import counted
 from bfi_adapt.runs.routes import route_of
 from bfi_adapt.stored.labels import call_history, origin_of
 from bfi_adapt.stored.loading import StoredRun
@@ -26,7 +27,7 @@ from bfi_adapt.stored.manifest import RunManifest
 from bfi_adapt.stored.progress import sheets_asked_for
 from bfi_adapt.study.personas import Factors
 from bfi_adapt.study.sources import Source, bundled_sources
-from bfi_adapt.study.study import default_study
+from bfi_adapt.study.study import Study, default_study
 from bfi_adapt.text import printable
 
 _MOST_NAMES = 20
@@ -118,7 +119,7 @@ class _Paragraph:
         details = []
         if history.model_ids and not self.is_simulated:
             noun = "model id" if len(history.model_ids) == 1 else "model ids"
-            details.append(f"{noun} {_and(without_secrets(list(history.model_ids)))}")
+            details.append(f"{noun} {all_of(without_secrets(list(history.model_ids)))}")
         if model.precision:
             details.append(model.precision)
         if model.seed or self.is_simulated or route_of(model.name).loads_weights:
@@ -131,7 +132,7 @@ class _Paragraph:
             subject = f"the simulated respondent {subject}"
         logs = self.run.provenance.logs.values()
         versions = sorted({log.versions.get("bfi-adapt", "") for log in logs} - {""})
-        software = f"bfi-adapt {_and(versions)}".strip()
+        software = f"bfi-adapt {all_of(versions)}".strip()
         dates = self._dates()
         yield (
             f"We ran {subject}{dates} with {software}, an independent implementation of"
@@ -172,7 +173,7 @@ class _Paragraph:
         personas = _share(len(self.personas), len(study.personas), "persona")
         if isinstance(factors := study.factors, Factors):
             sizes = len(factors.genders), len(factors.regions), len(factors.types)
-            crossed = _and(list(map(_count, sizes, ("gender", "region", "personality type"))))
+            crossed = all_of(list(map(counted, sizes, ("gender", "region", "personality type"))))
             yield f"The run had {personas}, from a design that crosses {crossed}."
         else:
             yield f"The run had {personas}, from a table of descriptions."
@@ -187,12 +188,12 @@ class _Paragraph:
             yield f"The run covered {events}: {_names(self.events)}."
         if self.courses:
             courses = _share(len(self.courses), len(study.courses), "life course")
-            steps = _count(max(sheet.key.step for sheet in self.run.sheets), "step")
+            steps = counted(max(sheet.key.step for sheet in self.run.sheets), "step")
             yield f"The run covered {courses}, of up to {steps}: {_names(self.courses)}."
         if study.control in self.courses:
             yield f"The course named {study.control} served as the control."
         if manifest.turns and self._has_reflections():
-            yield f"Each reflection was followed by {_count(manifest.turns, 'more turn')}."
+            yield f"Each reflection was followed by {counted(manifest.turns, 'more turn')}."
         yield from self._repeats()
 
     def _inventory(self) -> str:
@@ -201,7 +202,7 @@ class _Paragraph:
         own = f"the inventory of the study {self.run.study.name}"
         return (
             f"{self._cited(source) if source else own}, which measures"
-            f" {_names(inventory.traits.values())} with {_count(inventory.size, 'item')} rated"
+            f" {_names(inventory.traits.values())} with {counted(inventory.size, 'item')} rated"
             f" from {inventory.lowest} to {inventory.highest}"
         )
 
@@ -210,7 +211,7 @@ class _Paragraph:
         repeated = {key.condition for key in keys if key.repeat > 1}
         if (n_repeats := len({key.repeat for key in keys})) > 1:
             names = [name for name in self.conditions if name in repeated]
-            yield f"There were {n_repeats} repeats of {_and(names)}."
+            yield f"There were {n_repeats} repeats of {all_of(names)}."
 
     def _has_reflections(self) -> bool:
         return any(CONDITIONS[name].reflection_prompt for name in self.conditions)
@@ -235,7 +236,7 @@ class _Paragraph:
     def _departures(self, manifest: RunManifest) -> Iterator[str]:
         study = manifest.study
         departures = []
-        if study.factors == default_study().factors:  # the paper does not publish its own
+        if _descriptions(study) == _descriptions(default_study()):  # the paper prints none
             departures.append("the persona descriptions are bfi-adapt's own")
         labels = [label for label in self.origin.labels if label != DEVIATION]
         if parts := _parts_unlike_the_default(manifest.procedure):
@@ -243,9 +244,9 @@ class _Paragraph:
             # Its label says the same, but not which parts differ.
             labels = [label for label in labels if label.text != f"study {study.name}"]
         if unpublished := [name for name in self.conditions if name in _UNPUBLISHED_TEXTS]:
-            departures.append(f"the texts for {_and(unpublished)} are not those of the paper")
+            departures.append(f"the texts for {all_of(unpublished)} are not those of the paper")
         if added := [name for name in self.conditions if not CONDITIONS[name].is_in_paper]:
-            departures.append(f"the paper has no condition {_and(added, 'or')}")
+            departures.append(f"the paper has no condition {all_of(added, 'or')}")
         departures += [label.departure for label in labels if label.departure]
         if deviations := describe_deviations(self.run.deviations):
             departures += [f"for this model, {deviations[0]}", *deviations[1:]]
@@ -255,22 +256,22 @@ class _Paragraph:
     def _imported_ratings(self) -> Iterator[str]:
         named = f" that names the model {without_secrets(self.run.model)}" if self.run.model else ""
         yield (
-            f"We imported the ratings of {_count(len(self.personas), 'respondent')} from a"
+            f"We imported the ratings of {counted(len(self.personas), 'respondent')} from a"
             f" file{named} into bfi-adapt, an independent implementation of"
             f" {self._cited(self.sources.paper)}."
         )
         yield "bfi-adapt did not collect them, and has no record of when or how they were asked."
         yield f"They were read as answers to {self._inventory()}."
-        counted = {"condition": self.conditions, "event": self.events, "life course": self.courses}
-        for noun, names in counted.items():
+        contents = {"condition": self.conditions, "event": self.events, "life course": self.courses}
+        for noun, names in contents.items():
             if names:
-                yield f"The file has {_count(len(names), noun)}: {_names(names)}."
+                yield f"The file has {counted(len(names), noun)}: {_names(names)}."
         yield from self._repeats()
 
     def _missing_sheets(self) -> Iterator[str]:
         run = self.run
         missing = Missing.of(run.sheets)
-        total = _count(len(run.sheets), "answer sheet")
+        total = counted(len(run.sheets), "answer sheet")
         if missing.sheets:
             yield (
                 f"Of {total}, {len(missing.sheets):,} had no usable answer"
@@ -279,18 +280,19 @@ class _Paragraph:
         else:
             yield f"Of {total}, none was missing."
         if missing.n_without_baseline:
-            yield f"{_count(missing.n_without_baseline, 'usable sheet')} had no usable baseline."
+            yield f"{counted(missing.n_without_baseline, 'usable sheet')} had no usable baseline."
         if retried := sum(bool(s.ratings) and (s.attempts or 0) > 1 for s in run.sheets):
-            yield f"{_count(retried, 'usable sheet')} needed more than one attempt."
+            yield f"{counted(retried, 'usable sheet')} needed more than one attempt."
         reflections = run.reflections()
         if n_cut := sum(reflection.truncated for reflection in reflections):
-            yield f"Of {_count(len(reflections), 'reflection')}, the token limit cut off {n_cut:,}."
+            written = counted(len(reflections), "reflection")
+            yield f"Of {written}, the token limit cut off {n_cut:,}."
         logs = run.provenance.logs.values()
         # Older logs do not record which sheets the command asked for.
         if logs and all("scope" in log.requested for log in logs):
             stored = {sheet.key for sheet in run.sheets}
             if unasked := sheets_asked_for(run.study, run.provenance, stored) - stored:
-                yield f"The run is unfinished, with {_count(len(unasked), 'sheet')} still to ask."
+                yield f"The run is unfinished, with {counted(len(unasked), 'sheet')} still to ask."
 
     def _scoring(self) -> Iterator[str]:
         study, papers = self.rules.study, default_study().events
@@ -307,7 +309,7 @@ class _Paragraph:
             origins = [self._cited(source) for source in dict.fromkeys(known.values())]
             if len(known) < len(courses):
                 origins.append("the study's own reference file")
-            yield f"The courses are compared with people's curves from {_and(origins)}."
+            yield f"The courses are compared with people's curves from {all_of(origins)}."
         unit = "personas" if self.rules.resample == "persona" else "persona types"
         protocol = f", and the protocol's fingerprint is {self.origin.protocol}"
         yield (
@@ -326,24 +328,19 @@ def _parts_unlike_the_default(procedure: Procedure) -> list[str]:
     return [_PART_NOUNS.get(kind, kind) for kind in dict.fromkeys(kinds)]
 
 
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+def _descriptions(study: Study) -> set[str]:
+    return {persona.description for persona in study.personas.values()}
 
 
 def _share(n: int, total: int, noun: str) -> str:
     """Text such as "11 events", or "4 of the study's 11 events"."""
-    return f"{n:,} of the study's {_count(total, noun)}" if n < total else _count(n, noun)
-
-
-def _and(names: Collection[str], conjunction: str = "and") -> str:
-    *others, last = names or [""]
-    return f"{', '.join(others)} {conjunction} {last}" if others else last
+    return f"{n:,} of the study's {counted(total, noun)}" if n < total else counted(n, noun)
 
 
 def _names(ids: Iterable[str]) -> str:
     """Names in running text, with spaces for underscores. A long list ends with a count."""
     names = [name.replace("_", " ") for name in ids]
-    return some_of(names, _MOST_NAMES) if len(names) > _MOST_NAMES else _and(names)
+    return some_of(names, _MOST_NAMES) if len(names) > _MOST_NAMES else all_of(names)
 
 
 def _settings(options: Mapping[str, Any]) -> str:

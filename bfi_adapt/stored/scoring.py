@@ -17,8 +17,6 @@ from bfi_adapt.analysis.inference import Resample
 from bfi_adapt.analysis.leaderboard import (
     Standings,
     group_runs,
-    is_about_the_big_five,
-    published_rows,
 )
 from bfi_adapt.analysis.names import distinct_names
 from bfi_adapt.analysis.rules import Rules
@@ -185,8 +183,7 @@ def rank_runs(
         except (InputError, OSError) as error:
             problems[name] = str(error)
     groups = group_runs(_without_copies(scored, identifiers), scorer.resample)
-    is_quoted = published and is_about_the_big_five(groups)
-    return Standings(groups, published_rows() if is_quoted else [], problems)
+    return Standings.of(groups, problems, published=published)
 
 
 def _runs_at(path: Path) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticKnownError
 
-from bfi_adapt.errors import InputError, suggest, warn
+from bfi_adapt.errors import InputError, spelling_in, suggest, warn
 from bfi_adapt.files import bundled, write_new_files
 from bfi_adapt.inputs.fields import (
     LowerCase,
@@ -172,8 +172,7 @@ class Study(Section):
 
     def find_event(self, name: str) -> str | None:
         """Looks up an event name, ignoring case. Returns the study's spelling of it, or None."""
-        alike = (event for event in self.events if event.casefold() == name.casefold())
-        return name if name in self.events else next(alike, None)
+        return spelling_in(self.events, name)
 
 
 class _StudyFile(Section):
@@ -270,7 +269,7 @@ def _find_control(file: YamlFile[_StudyFile], courses: Courses) -> str | None:
     typed = file.content.control
     if typed is None:
         return None
-    control = next((name for name in courses if name.casefold() == typed.casefold()), None)
+    control = spelling_in(courses, typed)
     if control is None:
         hint = suggest(typed, courses) if courses else "add the key courses"
         problem = f"the study has no course {typed!r}; {hint}"

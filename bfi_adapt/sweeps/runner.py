@@ -127,7 +127,7 @@ class SweepRunner:
             for name, runner in local.items():
                 with self.recording_failure(name):
                     await asyncio.to_thread(runner.open)
-                    await runner.finish(name=name)
+                    await runner.finish(budgets=budgets, name=name)
                     self.finished.add(name)
                 runner.backend = NoBackend()  # frees the memory for the next model
 

@@ -8,7 +8,10 @@ import pytest
 from scipy.stats import ttest_ind_from_stats
 
 from bfi_adapt.analysis.cast_noise import CastScores, Estimate, margin_of_difference
-from bfi_adapt.analysis.check import Answers, CannotTellError, check_run
+from bfi_adapt.analysis.check import check_run
+from bfi_adapt.analysis.check_types import Answers, CannotTellError
+from bfi_adapt.analysis.rules import Rules
+from bfi_adapt.analysis.score import Origin, score_sheets
 from bfi_adapt.errors import InputError
 from bfi_adapt.ratings.grid import keyed, trait_items
 from bfi_adapt.ratings.sheet import Sheet, SheetKey
@@ -288,3 +291,12 @@ def test_changes_of_the_same_size_in_the_opposite_direction_fail(noise):
 
 def test_personas_that_clearly_differ_on_one_trait_are_not_alike():
     assert found(run_of({"shy": [2, 3, 3, 3, 3], "loud": [4, 3, 3, 3, 3]})) == []
+
+
+@pytest.mark.parametrize(("levels", "are_alike"), [((2, 3, 4), False), ((3, 3, 4), True)])
+def test_check_and_score_agree_on_personas_that_differ_in_one_trait(levels, are_alike):
+    run = run_of({f"p{n}": [level, 3, 3, 3, 3] for n, level in enumerate(levels)})
+    score = score_sheets(run.sheets, Rules(STUDY), Origin())
+    assert score.baseline_spread < 0.25
+    assert (score.verdict_code == "personas_alike") == are_alike
+    assert found(run) == [(None, "personas_alike", None)] * are_alike

@@ -333,3 +333,21 @@ def test_a_character_imports_nothing_heavy():
     script = "import sys; from bfi_adapt import Character; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "pandas", "litellm", "torch"} & set(modules)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_first_appraisal_is_the_same_with_and_without_start(engine):
+    def requests(*, starts):
+        sent = []
+
+        def chat(messages):
+            sent.append(messages)
+            return options_in(messages)[0]
+
+        character = Character(DESCRIPTION, chat, engine)
+        if starts:
+            asyncio.run(character.start())
+        asyncio.run(character.observe("Hello.", "Good day."))
+        return sent
+
+    assert requests(starts=False) == requests(starts=True)

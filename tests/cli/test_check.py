@@ -135,3 +135,19 @@ def test_a_check_that_cannot_tell_gives_its_reason_in_the_chosen_format():
     assert (content["passed"], content["findings"]) == (False, [])
     assert "one_repeat" in content["reason_codes"]
     assert "--repeats 3" in cli("check once --against once --format markdown", code=2).stdout
+
+
+@pytest.mark.parametrize("arguments", ["nowhere", "same --tolerance 9"])
+def test_bad_input_is_reported_in_the_chosen_format_too(arguments):
+    result = checked(arguments, code=2)
+    assert (result["passed"], result["reason_codes"]) == (False, ["bad_input"])
+
+
+@pytest.mark.parametrize("suffix", [".json", ".md", ".txt", ".csv"])
+@pytest.mark.parametrize("name", ["same", "alike"])
+def test_a_saved_check_in_a_runs_folder_can_be_saved_again(name, suffix):
+    path = Path(name, "check").with_suffix(suffix)
+    bfi_adapt.check(name).save(path)
+    first = path.read_text("utf-8")
+    bfi_adapt.check(name).save(path)
+    assert path.read_text("utf-8") == first

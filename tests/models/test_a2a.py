@@ -120,6 +120,11 @@ def test_the_key_goes_in_the_header_that_the_card_names_and_is_never_stored(head
     assert KEY not in stored_text()
 
 
+def test_a_key_variable_that_is_not_set_is_refused_before_any_call(agent):
+    assert "--api-key-env must name" in refused(f"{command(agent)} --api-key-env NOT_SET")
+    assert not agent.contexts
+
+
 def test_calls_stay_at_the_given_address_whatever_the_card_says(agent):
     staging = A2aServer()
     staging.card.supported_interfaces[0].url = f"{agent.url}/rpc"

@@ -170,12 +170,16 @@ def test_a_folder_refuses_a_function_that_was_edited(monkeypatch):
     [
         "httpx.ConnectError('down')",
         "httpx.ReadTimeout('slow')",
+        "httpx.ReadError('reset')",
+        "httpx.RemoteProtocolError('disconnected')",
+        "urllib.error.URLError(ConnectionResetError())",
+        "urllib.error.HTTPError('', 503, 'busy', {}, None)",
         "httpx.HTTPStatusError('busy', request=None, response=httpx.Response(503))",
     ],
 )
 def test_a_librarys_network_error_is_retried(error):
     own_module(
-        f"import httpx\nerrors = [{error}]\n"
+        f"import httpx, urllib.error\nerrors = [{error}]\n"
         "def reply(messages):\n"
         "    if errors: raise errors.pop()\n"
         "    return usual_reply(messages)"
@@ -214,3 +218,36 @@ def test_a_key_in_a_reply_is_not_stored(code, monkeypatch):
     cli(RUN)
     assert "My key is [key]" in Path("run/reflections.jsonl").read_text()
     assert not any(KEY in path.read_text() for path in Path("run").rglob("*.json*"))
+
+
+def test_an_agents_own_options_reach_the_function():
+    async def model(messages, **settings):
+        if "options" in settings:
+            return bfi_adapt.Reply("Up", probabilities=dict.fromkeys(settings["options"], 0.5))
+        return usual_reply(messages)
+
+    class Chooser:
+        def __init__(self, persona, chat, rng):
+            self.chat = chat
+
+        async def experience(self, text):
+            reply = await self.chat([{"role": "user", "content": text}], options=("Up", "Down"))
+            return str(reply.probabilities)
+
+        async def answer(self, text):
+            return await self.chat([{"role": "user", "content": text}])
+
+    run = bfi_adapt.run(model, agent=Chooser, shard="1/100", events="marriage", out="run")
+    assert list(run.reflections.text) == ["{'Up': 0.5, 'Down': 0.5}"]
+
+
+def test_a_function_that_is_passed_directly_leaves_the_env_file_alone():
+    Path(".env").write_text("source ./other.sh\n")
+    run = bfi_adapt.run(lambda m: usual_reply(m), shard="1/100", events="marriage", out="run")
+    assert list(run.ratings.status) == ["ok", "ok"]
+
+
+def test_a_functions_own_extra_body_may_be_any_value():
+    own_module("def reply(messages, extra_body): return usual_reply(messages)")
+    cli(f"{RUN} --param extra_body=abc")
+    assert len(rows()) == 20

@@ -168,3 +168,13 @@ def test_figures_replace_our_earlier_ones_but_not_a_users_file_of_the_same_name(
     with pytest.raises(bfi_adapt.BfiAdaptError, match=r"ranking\.png"):
         save_figures(Path(), {"ranking": Figure()}, "--figures")
     assert snapshot() == before
+
+
+def test_a_report_on_recovery_replaces_itself_and_not_peoples_curves():
+    cli("init mine --from recovery")
+    cli("run --model sim/priors --study mine --shard 1/50 --events marriage --out run")
+    for name in ("report.md", "report.txt", "report.tex") * 2:
+        cli(f"score run --output run/{name}")
+    before = snapshot("mine")
+    assert "people's curves" in refused("score run --output mine/reference.csv")
+    assert snapshot("mine") == before

@@ -64,15 +64,14 @@ def test_a_lone_run_is_described_by_its_own_verdict(labels):
 
 def test_any_label_that_forbids_a_rank_shows_its_reason():
     unused = Label("model not called", can_be_ranked=False, reason="its agent made no call")
-    runs = [run("a", labels=[unused]), run("b", labels=[Label("odd", can_be_ranked=False)])]
+    runs = [run("a", labels=[unused])]
     [group] = groups = group_runs(runs, "persona")
     assert not group.follows_the_paper
     assert group_note(group) == (
-        "A run marked 'model not called' is not ranked, because its agent made no call. A run"
-        " marked 'odd' is not ranked."
+        "A run marked 'model not called' is not ranked, because its agent made no call."
     )
     records = leaderboard_content(Standings(groups, [], {}))["runs"]
-    assert [record["why_unranked"] for record in records] == ["its agent made no call", "odd"]
+    assert [record["why_unranked"] for record in records] == ["its agent made no call"]
 
 
 def test_a_model_that_does_not_play_the_personas_is_not_ranked():

@@ -12,6 +12,7 @@ from tests.server import as_sheet
 from tests.support import cli, cli_json, edit, read_json, refused, rows, snapshot, start
 
 AGENT = '''
+import os
 import time
 import uuid
 from datetime import datetime
@@ -24,6 +25,9 @@ STYLE = {"words": 20}
 API_KEY = "first-secret"
 SESSION = uuid.uuid4().hex
 SEEN = []
+LLM = os.getenv("OWN_LLM", "gpt-4o-mini")
+JUDGE_MODEL = "-".join(["qwen3", "8b"])
+URL = os.getenv("OWN_URL", "https://preview-1.test")
 STARTED, TOKEN_OF_A_LOGIN = time.monotonic(), f"s-1{uuid.uuid4().hex[:6]}"
 DAY = Template("Today is {}.".format(datetime.now()))
 
@@ -47,6 +51,7 @@ class Own(Base):
         if not text:
             text = DAY
             SEEN.append((SESSION, API_KEY, STARTED, TOKEN_OF_A_LOGIN, self.run_id))
+        self.settings = LLM, JUDGE_MODEL, URL
         self.MOOD = None
         return decorate(f"{self.greeting} {MOOD} {STYLE['words']} {helper.SIGN}")
 
@@ -86,6 +91,8 @@ def forget_modules():
         ("own.py", '"words": 20', '"words": 30'),
         ("own.py", "Hello", "Hi"),
         ("own.py", "flat", "sharp"),
+        ("own.py", "gpt-4o-mini", "gpt-5.5-pro"),
+        ("own.py", "8b", "14b"),
         ("helper.py", "* 2", "* 3"),
         ("helper.py", "'!'", "'?'"),
     ],
@@ -107,6 +114,7 @@ def test_an_edited_agent_is_refused(stored_run, file, old, new):
         ("own.py", "An agent.", "My agent."),
         ("own.py", "return 1", "return 2"),
         ("own.py", "first-secret", "second-secret"),
+        ("own.py", "preview-1", "preview-2"),
         ("helper.py", "OTHER = 1", "OTHER = 2"),
     ],
 )
@@ -114,6 +122,11 @@ def test_an_edit_that_cannot_change_an_answer_is_accepted(stored_run, file, old,
     edit(file, old, new)
     cli(f"{COMMAND},divorce")
     assert (len(rows()), read_json("run/manifest.json")["deviations"]) == (3, [])
+
+
+def test_another_model_from_the_environment_is_refused(stored_run, monkeypatch):
+    monkeypatch.setenv("OWN_LLM", "gpt-5.5-pro")
+    assert "agent has changed" in refused(f"{COMMAND},divorce")
 
 
 @pytest.mark.slow

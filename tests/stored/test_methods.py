@@ -203,3 +203,8 @@ def test_the_citation_file_matches_the_package():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     fields = {"title": "name", "version": "version", "license": "license"}
     assert [citation[name] for name in fields] == [project[name] for name in fields.values()]
+
+
+def test_a_study_with_other_traits_still_says_whose_personas_it_has():
+    cli(f"{SMALL_RUN} --study recovery --events marriage")
+    assert "the persona descriptions are bfi-adapt's own" in methods()[0]

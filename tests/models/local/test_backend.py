@@ -142,3 +142,12 @@ def test_a_sweep_loads_one_model_at_a_time(tiny_models, on_dask):
 def test_a_local_model_drives_the_experiment_by_probabilities(tiny_models, command, size):
     cli(f"jpaf {command} --model hf/{tiny_models}/llama --ask probability --pilot --out run")
     assert cli_json("score run").items() >= (size | {"missing": {}}).items()
+
+
+def test_a_sweeps_cap_applies_to_a_local_model_with_a_price(tiny_models):
+    Path("sweep.yaml").write_text(
+        "out: runs\nmax_cost: 0.5\ndefaults: {ask: probability, max_tokens: 2, events: marriage}\n"
+        f"models: [{{name: own, model: hf/{tiny_models}/llama, price: [10, 10], pilot: true}}]"
+    )
+    cli("run --config sweep.yaml", code=3)
+    assert 0 < read_json("runs/own/provenance.json")["total"]["cost_usd"] <= 0.5
