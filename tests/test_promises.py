@@ -17,7 +17,16 @@ from bfi_adapt.report.figures import FIGURES
 from tests.analysis.support import write_panel
 from tests.support import DATA, GRID, ROOT, assert_includes, cli, cli_json, edit, read_json
 
-STORED = ("format-1", "suite-1", "jpaf-align-1", "jpaf-evolve-1", "courses-1", "format-2")
+STORED = (
+    "format-1",
+    "suite-1",
+    "jpaf-align-1",
+    "jpaf-evolve-1",
+    "courses-1",
+    "format-2",
+    "recovery-2",
+    "a2a-2",
+)
 
 
 def python_names(thing, path):

@@ -108,3 +108,29 @@ def test_an_older_jpaf_experiment_continues(name, model):
     before = file.read_text().splitlines()
     cli(f"jpaf {name} --model {model} --shard 3/16 --out run")
     assert set(before) < set(file.read_text().splitlines())
+
+
+def test_a_stored_run_of_recovery_grows_into_the_same_run_as_a_new_one():
+    restore("recovery-2")
+    stored = rows()
+    command = "run --model sim/priors --shard 1/50 --events divorce,marriage,windfall,promotion"
+    cli(f"{command} --out run")
+    cli(f"{command} --study recovery --out fresh")
+    assert stored
+    assert all(row in rows() for row in stored)
+    assert rows() == rows("fresh")
+
+
+def test_a_stopped_run_of_a_session_class_with_characters_resumes():
+    restore("product-2")
+    shutil.move("run/stored_product.py", ".")
+    stored = rows()
+    command = (
+        "run --model python/stored_product:Companion --agent drift --repeats 2"
+        " --events marriage,divorce"
+    )
+    cli(f"{command} --out run")
+    cli(f"{command} --personas run/people.csv --study mini-ipip --out fresh")
+    assert (len(stored), len(rows())) == (2, 12)
+    assert rows() == rows("fresh")
+    assert read_json("run/manifest.json")["deviations"] == ["own_sampling"]

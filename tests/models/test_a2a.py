@@ -1,5 +1,6 @@
 """The `a2a/` route, against an agent that is built with the official SDK."""
 
+import shutil
 import socket
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from tests.models.products import (
     is_questionnaire,
     n_sends,
 )
-from tests.support import KEY, cli, dry_run, read_json, refused, rows
+from tests.support import DATA, KEY, cli, dry_run, read_json, refused, rows
 
 A2aServer = pytest.importorskip("tests.models.a2a_server").A2aServer
 pytestmark = pytest.mark.slow
@@ -123,6 +124,15 @@ def test_the_key_goes_in_the_header_that_the_card_names_and_is_never_stored(head
 def test_a_key_variable_that_is_not_set_is_refused_before_any_call(agent):
     assert "--api-key-env must name" in refused(f"{command(agent)} --api-key-env NOT_SET")
     assert not agent.contexts
+
+
+def test_a_stored_run_continues_at_another_address(agent):
+    shutil.copytree(DATA / "a2a-2", "run")
+    Path("run/logs").rename("run/calls")
+    stored = rows()
+    cli(command(agent))
+    assert (len(stored), len(rows()), n_sends()) == (2, 4, 3)
+    assert all(row in rows() for row in stored)
 
 
 def test_calls_stay_at_the_given_address_whatever_the_card_says(agent):
