@@ -29,9 +29,9 @@ first_shown_in: dict[str, str] = {}
 for name in command_names(get_command(app)):
     groups = []
     for group in help_of(name).split("\n\n"):
-        heading, *lines = group.splitlines()
+        heading, *lines = [line for line in group.splitlines() if "-h, --help" not in line]
         first = first_shown_in.setdefault(group, name)
-        is_repeated = first != name and len(lines) > 3
-        groups.append(f"{heading} as for {first}." if is_repeated else group)
+        is_repeated = first != name
+        groups.append(f"{heading} as for {first}." if is_repeated else "\n".join([heading, *lines]))
     text = "\n\n".join(groups)
     print(f"\n## {name}\n\n```text\n{text}\n```")
