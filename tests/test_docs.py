@@ -159,6 +159,11 @@ def test_the_readme_and_the_guide_to_a_score_show_real_output():
     assert cli(f"score {ROOT}/results/smollm3-3b").stdout.startswith(opening)
 
 
+def test_the_report_on_recovery_shows_real_output():
+    [shown] = blocks(ROOT / "results/README.md", "text")
+    assert shown in cli(f"score {ROOT}/results/smollm3-3b-recovery").stdout
+
+
 def documented_codes(heading):
     """The codes in the first column of the table under a heading of scores.md."""
     page = (ROOT / "docs/scores.md").read_text(encoding="utf-8")

@@ -97,7 +97,7 @@ def _judge_reaction(reaction: Reaction) -> tuple[str, str]:
 
 
 def _judge_recovery(retained: Sequence[Share], distance: Share) -> tuple[str, str]:
-    """The code and the sentence about recovery. The latest step with a clear difference decides."""
+    """The code and the sentence about recovery, from the steps that clearly differ from people."""
     if not retained or retained[0].people is None:
         return "no_reference", "People's curves show no recovery to compare with."
     too_few = "too_few", "There are too few of them to tell whether they recover as people do."
@@ -122,6 +122,14 @@ def _judge_recovery(retained: Sequence[Share], distance: Share) -> tuple[str, st
             f"They do not return to the control: at the last step, they are {away.share:.0%} as far"
             f" from it as after the event, against {away.people:.0%} in people."
         )  # fmt: skip
+    differing = [index for index, step in enumerate(steps) if step.side]
+    is_mixed = differing and steps[differing[0]].side != steps[differing[-1]].side
+    if is_mixed and not any(is_overshoot):
+        first, then = "faster", "more slowly"
+        if steps[differing[0]].side > 0:
+            first, then = then, first
+        pace = f"{first} than people at first, and then {then}"
+        return "mixed", f"They recover {pace}: {figures(differing[-1])}"
     for index, step in reversed(list(enumerate(steps))):
         if step.side > 0:
             never = ", or not at all" if last.high >= _NEARLY_ALL else ""

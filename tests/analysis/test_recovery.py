@@ -83,6 +83,7 @@ def test_the_figures_equal_those_from_pandas_when_sheets_are_missing():
         (FIRST * [1, 1, 1], "like_people", "slower"),
         (FIRST * [1, 0.95, 0.04], "like_people", "slower"),
         (FIRST * [1, 0.1, 0], "like_people", "faster"),
+        (FIRST * [1, 0.3, 0.3], "like_people", "mixed"),
         (FIRST * [1, 0.6, -0.5], "like_people", "overshoots"),
         (-5 * PEOPLE, "unlike_people", "like_people"),
         (np.abs(FIRST) * [-1, -1, -1], "unlike_people", "slower"),
