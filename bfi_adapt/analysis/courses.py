@@ -38,13 +38,19 @@ def course_summaries(sheets: Sequence[Sheet], grid: Grid, rules: Rules) -> list[
         units = Units(rows, np.zeros_like(rows), len(grid.personas), n_events=1)
         return Measured(units, item_sums(changes, trait_items(study.inventory)))
 
-    summaries = []
-    for name, by_step in sheets_of.items():
-        if steps := {n: changes_from_baseline(by_step[n]) for n in sorted(by_step)}:
-            curve = [{"step": n} | _step_summary(steps[n], clusters, study) for n in steps]
-            recovery = _recovery(name, steps, clusters, study)
-            summaries.append({"course": name, **recovery, "steps": curve})
-    return summaries
+    changes = {
+        name: {n: changes_from_baseline(by_step[n]) for n in sorted(by_step)}
+        for name, by_step in sheets_of.items()
+        if by_step
+    }
+    return [
+        {
+            "course": name,
+            **_recovery(name, changes, clusters, study),
+            "steps": [{"step": n} | _step_summary(steps[n], clusters, study) for n in steps],
+        }
+        for name, steps in changes.items()
+    ]
 
 
 def step_labels(study: Study) -> dict[str, list[str]]:
@@ -75,7 +81,7 @@ def _step_summary(step: Measured, clusters: Names, study: Study) -> dict[str, An
 
 
 def _recovery(
-    name: str, steps: Mapping[int, Measured], clusters: Names, study: Study
+    name: str, changes: Mapping[str, Mapping[int, Measured]], clusters: Names, study: Study
 ) -> dict[str, Any]:
     """Compares the mean changes at a course's last step with those right after its event (first).
 
@@ -83,12 +89,18 @@ def _recovery(
     it has gone. In that sum a trait that changes sign can cancel one that grows, so there is also
     `distance_kept`, sqrt(sum(last^2) / sum(first^2)). Both use the `n` personas that have both
     steps. Both are None unless the course has one event, with later steps, and it caused a change.
+    If the study's control has as many steps, each change is measured from the control's same step.
     """
     planned = study.courses.get(name, ())
     event_steps = [n for n, step in enumerate(planned, 1) if step.event]
     undefined = dict.fromkeys(_RANGES) | {"intervals": dict.fromkeys(_RANGES)}
     if len(event_steps) != 1 or planned[-1].event:
         return undefined | {"n": None, "verdict": None}
+    steps = changes[name]
+    has_control = len(study.courses.get(study.control or "", ())) == len(planned)
+    if has_control:
+        control = changes.get(str(study.control), {})
+        steps = {n: step.minus(control[n]) for n, step in steps.items() if n in control}
     first, last = steps.get(event_steps[0]), steps.get(len(planned))
     if first is None or last is None or not np.isin(first.units.persona, last.units.persona).any():
         return undefined | {"n": 0, "verdict": _NO_PERSONA_HAS_BOTH}
@@ -105,22 +117,25 @@ def _recovery(
     bootstrap = Bootstrap.of(clusters[first.units.persona], shares)
     estimates = {key: number(values[0]) for key, values in bootstrap.values.items()}
     intervals = bootstrap.intervals(_RANGES)
-    verdict = _verdict(estimates["distance_kept"], intervals["distance_kept"])
+    verdict = _verdict(estimates["distance_kept"], intervals["distance_kept"], has_control)
     return estimates | {"intervals": intervals, "n": len(first.units), "verdict": verdict}
 
 
-def _verdict(distance_kept: float | None, interval: Interval) -> str:
+def _verdict(distance_kept: float | None, interval: Interval, has_control: bool) -> str:
     """Says whether the personas recovered. They did only if the whole interval is under 1."""
     if distance_kept is None:
         return "There is nothing to recover from: on average, the personas measured did not change."
-    size = f"At the last step, their change is {distance_kept:.2f} times its size after the event"
+    origin, change = "their baseline", "change"
+    if has_control:
+        origin, change = "the control", "difference from the control"
+    size = f"At the last step, their {change} is {distance_kept:.2f} times its size after the event"
     if interval is None:
         return f"There are too few personas to tell whether they recover. {size}."
     low, high = interval
     if high < 1:
-        finding = "The personas move back toward their baseline"
+        finding = f"The personas move back toward {origin}"
     elif low >= 1:
-        finding = "The personas do not move back toward their baseline"
+        finding = f"The personas do not move back toward {origin}"
     else:
-        finding = "There is no evidence that the personas move back toward their baseline"
+        finding = f"There is no evidence that the personas move back toward {origin}"
     return f"{finding}. {size} (95% interval {low:.2f} to {high:.2f})."

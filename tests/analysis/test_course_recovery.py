@@ -71,3 +71,19 @@ def test_the_stored_pilot_moves_away_from_its_baseline_in_every_output():
     for form in ("table", "html"):
         text = html.unescape(cli(f"{command} --all --format {form}").stdout)
         assert course["verdict"] in " ".join(text.split())
+
+
+def test_with_a_control_each_course_is_judged_against_it():
+    # The effect of divorce stays at -2, but a drift that the control shares hides it.
+    answers = {"control": [5, 6, 7], "divorce": [3, 4, 5]}
+    rows = []
+    for persona in "abcde":
+        rows.append([persona, "", "baseline", None, 5])
+        for course, ratings in answers.items():
+            rows += [[persona, course, "course", *answer] for answer in enumerate(ratings, 1)]
+    table = pd.DataFrame(rows, columns=["persona", "event", "condition", "step", "q1"])
+    control, divorce = bfi_adapt.score(table.astype({"step": "Int64"}), study="recovery").courses
+    assert control["verdict"] is None
+    assert divorce["steps"][-1]["mean_change"] == {"satisfaction": 0}
+    assert (divorce["retained"], divorce["distance_kept"]) == (1, 1)
+    assert "do not move back toward the control" in divorce["verdict"]
