@@ -5,7 +5,10 @@ out: .
 models:
   - name: smollm3-3b
     model: hf/HuggingFaceTB/SmolLM3-3B
-    pilot: true
+
+  - name: smollm3-3b-recovery
+    model: hf/HuggingFaceTB/SmolLM3-3B
+    study: recovery
 
   - name: smollm2-360m
     model: hf/HuggingFaceTB/SmolLM2-360M-Instruct

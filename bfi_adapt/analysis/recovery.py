@@ -59,9 +59,9 @@ def recovery_summary(sheets: Sequence[Sheet], rules: Rules) -> dict[str, Any] | 
     personas = sorted({persona for course in courses for persona in course.personas})
     row_of = {persona: row for row, persona in enumerate(personas)}
     rows = [np.array([row_of[persona] for persona in course.personas]) for course in courses]
-    curves = [reference.curves[course.name] for course in courses]
-    people = np.array([[point.change for point in curve] for curve in curves])
-    errors = np.array([[point.se for point in curve] for curve in curves])
+    references = [reference.curves[course.name] for course in courses]
+    people = np.array([[point.change for point in curve] for curve in references])
+    errors = np.array([[point.se for point in curve] for curve in references])
     own_means = _means(courses, rows, np.ones((1, len(personas))))[0]
     last_variances = np.array([_variance_of_mean(c.differences[:, -1]) for c in courses])
 
@@ -83,6 +83,19 @@ def recovery_summary(sheets: Sequence[Sheet], rules: Rules) -> dict[str, Any] | 
         return around(bootstrap.values[key][0], bootstrap.margin(key), limits)
 
     steps = range(people.shape[1])
+    curves = [
+        {
+            "course": course.name,
+            "n": len(course.personas),
+            "change": own_means[e].tolist(),
+            "intervals": [interval(f"{e},{t}") for t in steps],
+            "people_change": people[e].tolist(),
+            "people_intervals": [
+                around(people[e, t], _Z_95 * errors[e, t], _UNBOUNDED) for t in steps
+            ],
+        }
+        for e, course in enumerate(courses)
+    ]
     retained = [
         Share(estimate(f"retained {t}"), interval(f"retained {t}"), *by_people)
         for t, by_people in enumerate(_retained_by_people(people, errors), 1)
@@ -94,7 +107,9 @@ def recovery_summary(sheets: Sequence[Sheet], rules: Rules) -> dict[str, Any] | 
         people[:, 0].min() < 0 < people[:, 0].max()
     )
     first_r = estimate("first_r"), interval("first_r", (-1, 1))
-    reaction = Reaction(first_change, interval("alignment"), *first_r, bool(needs_correlation))
+    reaction = Reaction(
+        first_change, interval("alignment"), *first_r, bool(needs_correlation), _opposite(curves)
+    )
     squared = interval("distance", (0, math.inf))
     distance = Share(
         _root(estimate("distance")),
@@ -128,19 +143,7 @@ def recovery_summary(sheets: Sequence[Sheet], rules: Rules) -> dict[str, Any] | 
             "pattern_r": interval("pattern_r", (-1, 1)),
         },
         "people_first_change": float(_root_mean_square(people[:, 0])),
-        "curves": [
-            {
-                "course": course.name,
-                "n": len(course.personas),
-                "change": own_means[e].tolist(),
-                "intervals": [interval(f"{e},{t}") for t in steps],
-                "people_change": people[e].tolist(),
-                "people_intervals": [
-                    around(people[e, t], _Z_95 * errors[e, t], _UNBOUNDED) for t in steps
-                ],
-            }
-            for e, course in enumerate(courses)
-        ],
+        "curves": curves,
     }
 
 
@@ -171,6 +174,19 @@ def _courses_of(sheets: Sequence[Sheet], study: Study, reference: Reference) -> 
             differences = [np.mean(repeats, axis=0) for repeats in by_persona.values()]
             courses.append(_Course(name, list(by_persona), np.array(differences)))
     return courses
+
+
+def _opposite(curves: Sequence[dict[str, Any]]) -> list[str]:
+    """The courses whose first changes in personas and in people are clearly of different signs."""
+
+    def sign(interval: Interval) -> int:
+        return int(interval[0] > 0) - int(interval[1] < 0) if interval else 0
+
+    return [
+        curve["course"]
+        for curve in curves
+        if sign(curve["intervals"][0]) * sign(curve["people_intervals"][0]) < 0
+    ]
 
 
 def _source_of(study: Study, courses: Sequence[str]) -> str | None:

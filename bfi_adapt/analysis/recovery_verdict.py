@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bfi_adapt.analysis.inference import Interval
+from bfi_adapt.errors import all_of
 
 # The first changes must correlate with people's at least this much.
 _LEAST_FIRST_R = 0.5
@@ -22,6 +23,7 @@ class Reaction(NamedTuple):
 
     `size` is the interval of `first_change`. `alignment` is above 0 if they go people's way. If
     people's own changes are too few, or all in one direction, `needs_correlation` is false.
+    `opposite` names the courses in which personas and people clearly go different ways.
     """
 
     size: Interval
@@ -29,6 +31,7 @@ class Reaction(NamedTuple):
     r: float | None
     r_interval: Interval
     needs_correlation: bool
+    opposite: Sequence[str]
 
 
 class Share(NamedTuple):
@@ -89,6 +92,11 @@ def _judge_reaction(reaction: Reaction) -> tuple[str, str]:
             evidence = f" (r = {reaction.r:z.2f})"
             is_alike &= reaction.r >= _LEAST_FIRST_R
             is_unlike |= bool(reaction.r_interval and reaction.r_interval[1] < _LEAST_FIRST_R)
+    if is_alike and reaction.opposite:
+        return "partly_like_people", (
+            f"The personas react to some events {alike}{evidence}, but they go the opposite way"
+            f" after {all_of(reaction.opposite)}."
+        )  # fmt: skip
     if is_alike:
         return "like_people", f"The personas react to the events {alike}{evidence}."
     if is_unlike:
@@ -122,22 +130,21 @@ def _judge_recovery(retained: Sequence[Share], distance: Share) -> tuple[str, st
             f"They do not return to the control: at the last step, they are {away.share:.0%} as far"
             f" from it as after the event, against {away.people:.0%} in people."
         )  # fmt: skip
-    differing = [index for index, step in enumerate(steps) if step.side]
-    is_mixed = differing and steps[differing[0]].side != steps[differing[-1]].side
-    if is_mixed and not any(is_overshoot):
-        first, then = "faster", "more slowly"
-        if steps[differing[0]].side > 0:
-            first, then = then, first
-        pace = f"{first} than people at first, and then {then}"
-        return "mixed", f"They recover {pace}: {figures(differing[-1])}"
-    for index, step in reversed(list(enumerate(steps))):
-        if step.side > 0:
+    if differing := [index for index, step in enumerate(steps) if step.side]:
+        earliest, deciding = steps[differing[0]], steps[differing[-1]]
+        evidence = figures(differing[-1])
+        if earliest.side != deciding.side and not any(is_overshoot):
+            first, then = "faster", "more slowly"
+            if earliest.side > 0:
+                first, then = then, first
+            pace = f"{first} than people at first, and then {then}"
+            return "mixed", f"They recover {pace}: {evidence}"
+        if deciding.side > 0:
             never = ", or not at all" if last.high >= _NEARLY_ALL else ""
-            return "slower", f"They recover more slowly than people{never}: {figures(index)}"
-        if is_overshoot[index]:
-            return "overshoots", f"They overshoot to the other side: {figures(index)}"
-        if step.side < 0:
-            return "faster", f"They recover faster than people: {figures(index)}"
+            return "slower", f"They recover more slowly than people{never}: {evidence}"
+        if is_overshoot[differing[-1]]:
+            return "overshoots", f"They overshoot to the other side: {evidence}"
+        return "faster", f"They recover faster than people: {evidence}"
     widest = max(max(step.high - step.people, step.people - step.low) for step in steps)
     if widest <= _LARGEST_LIKENESS and not is_away:
         return "like_people", f"They recover as people do: {figures(len(steps) - 1)}"

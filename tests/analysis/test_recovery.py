@@ -96,6 +96,15 @@ def test_the_verdict(curves, reaction, code):
     assert (recovery["reaction"], recovery["verdict_code"]) == (reaction, code)
 
 
+def test_an_event_that_clearly_goes_the_other_way_is_named():
+    curves = 5 * PEOPLE
+    curves[COURSES.index("promotion")] = [-0.6, -0.2, 0]
+    recovery = recovery_of(sheets_of(simulated(curves)))
+    assert recovery["first_r"] > 0.9
+    assert recovery["reaction"] == "partly_like_people"
+    assert "the opposite way after promotion." in recovery["verdict"]
+
+
 def test_a_drift_that_the_control_shares_is_no_reaction():
     recovery = recovery_of(sheets_of(np.broadcast_to([4, 6, 8], (20, 13, 3))))
     assert recovery["verdict_code"] == "no_reaction"
