@@ -235,7 +235,9 @@ def _markdown_paragraph(text: str) -> str:
 
 
 def _markdown_escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", printable(text))
+    escaped = re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", printable(text))
+    # GitHub notifies the user in an @mention even after a backslash, but not after a comment.
+    return re.sub(r"(?<![^\W_])@(?=\w)", "@<!-- -->", escaped)
 
 
 def _latex_table(table: Table, subject: str, label: str) -> str:

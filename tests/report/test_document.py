@@ -3,6 +3,7 @@
 import csv
 import html
 import io
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from bfi_adapt.report.document import Table, print_document
+from bfi_adapt.report.document import Table, as_markdown, print_document
 from tests.report.support import NAME, text_of_pdf
 from tests.support import cli, cli_json, disguise, program
 
@@ -29,6 +30,12 @@ def test_a_name_is_escaped(oddly_named_run, command):
     for page in (markdown, cli(f"{command} --format html").stdout.replace("<wbr>", "")):
         assert html.escape(NAME) in page
         assert "1<script>" not in page
+
+
+def test_markdown_mentions_no_github_user():
+    markdown = as_markdown([Table("", ["Name"], [["@luna"], ["_@sol"], ["org/model@main"]])])
+    assert re.findall(r"\w*@\w+", markdown) == ["model@main"]
+    assert "@luna" in re.sub("<.*?>", "", MarkdownIt().enable("table").render(markdown))
 
 
 def test_a_name_cannot_run_a_formula_or_a_terminal_escape(oddly_named_run):
