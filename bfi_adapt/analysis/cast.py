@@ -3,7 +3,7 @@
 They need no persona types. `grids` has one grid for each repeat.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
@@ -44,16 +44,16 @@ def are_alike(mean_spread: float, widest: float, bfi_point: float) -> bool:
     return is_small and widest < _CLEAR_SPREAD_OF_ONE_TRAIT * bfi_point
 
 
-def baseline_spread(
-    grids: Sequence[Grid], study: Study, measure: Callable[[Floats], float] = spread
-) -> float | None:
-    """The spread of the valid baselines, averaged over the repeats, in points of the scale.
+def baseline_spreads(grids: Sequence[Grid], study: Study) -> tuple[float | None, float]:
+    """The `spread` and `widest_spread` of the valid baselines, averaged over the repeats.
 
-    A repeat with fewer than two valid baselines is left out. It is None if none is left.
+    A repeat with fewer than two valid baselines is left out. If none is left, they are None and 0.
     """
     baselines = [trait_scores(grid.baseline[grid.has_baseline], study) for grid in grids]
-    spreads = [measure(scores) for scores in baselines if len(scores) > 1]
-    return fmean(spreads) if spreads else None
+    baselines = [scores for scores in baselines if len(scores) > 1]
+    if not baselines:
+        return None, 0
+    return fmean(map(spread, baselines)), fmean(map(widest_spread, baselines))
 
 
 def spread_kept(grids: Sequence[Grid], study: Study) -> float | None:

@@ -8,9 +8,8 @@ import numpy as np
 from bfi_adapt.analysis.cast import (
     LEAST_SPREAD_KEPT,
     are_alike,
-    baseline_spread,
+    baseline_spreads,
     spread_kept,
-    widest_spread,
 )
 from bfi_adapt.analysis.concordance import concordance, concordance_p, lean_share
 from bfi_adapt.analysis.inference import ALPHA, FEWEST_EVENTS, number, specificity_p
@@ -84,6 +83,7 @@ class Evidence:
         grids, changes = repeats.grids, repeats.changes
         gaps = [persona_gap(grid, study) for grid in grids]
         concordances = [concordance(own, np.ones((1, len(own.personas))))[0] for own in changes]
+        baseline_spread, widest_spread = baseline_spreads(grids, study)
         return cls(
             specificity_p=specificity_p(*changes),
             concordance=mean_if_known(map(number, concordances)),
@@ -93,9 +93,9 @@ class Evidence:
                 persona_kept(gap, grid, study) for gap, grid in zip(gaps, grids, strict=True)
             ),
             persona_gap={trait: mean_if_known(gap[trait] for gap in gaps) for trait in gaps[0]},
-            baseline_spread=baseline_spread(grids, study),
+            baseline_spread=baseline_spread,
             spread_kept=spread_kept(grids, study),
-            widest_spread=baseline_spread(grids, study, widest_spread) or 0,
+            widest_spread=widest_spread,
             bfi_point=study.inventory.bfi_point,
             people_change=bool(changes[0].human_change.any()),
             is_big_five=study.inventory.is_big_five,

@@ -51,8 +51,7 @@ class Keys:
     """Finds the secrets in the environment, `./.env` and the address, and redacts them from text.
 
     `named` is the key that `--api-key-env` points to. `provider` is litellm's name for the
-    provider, which is also the prefix of its environment variables. A user's own code finds its
-    own keys, so for that `reads_env_file` is false.
+    provider, which is also the prefix of its environment variables.
     """
 
     def __init__(
@@ -96,6 +95,11 @@ class Keys:
         stored = json.dumps(params)
         if self.redact(stored) != stored:
             raise InputError("--param: a key would be stored with the run; use --api-key-env")
+
+    @classmethod
+    def of_user_code(cls, name: str) -> "Keys":
+        """The secrets in the environment. A user's code finds its own, so `./.env` is not read."""
+        return cls(None, {}, api_base=None, model=name, reads_env_file=False)
 
     def require_named(self) -> None:
         if self._is_named and not self.named:

@@ -187,7 +187,7 @@ class SessionBackend(Backend):
         self._name = name
         self._params = params
         self._passes_errors_on = passes_errors_on
-        self._keys = keys or Keys(None, {}, api_base=None, model=name, reads_env_file=False)
+        self._keys = keys or Keys.of_user_code(name)
         self._closing: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager

@@ -191,7 +191,7 @@ class FunctionBackend(Backend):
         self._name = name
         self._params = params
         self._passes_errors_on = passes_errors_on
-        self._keys = Keys(None, {}, api_base=None, model=name, reads_env_file=False)
+        self._keys = Keys.of_user_code(name)
         self._settings = settings_taken_by(function)
         if needs.answer_words and "options" not in self._settings:
             raise InputError(f"--ask probability needs {name} to have the parameter options")

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bfi_adapt.analysis.cast import baseline_spread, by_persona, spread_kept
+from bfi_adapt.analysis.cast import baseline_spreads, by_persona, spread_kept
 from bfi_adapt.ratings.grid import Grid
 from bfi_adapt.ratings.sheet import Sheet, SheetKey
 from bfi_adapt.study.study import default_study
@@ -51,7 +51,7 @@ def test_figures_without_sheets_are_none():
     assert (ada["baseline"]["E"], ada["mean_abs_change"], ada["largest_change"]) == (3, None, None)
     assert bo["baseline"] == dict.fromkeys(TRAITS)
     assert bo["mean_abs_change"] is None
-    assert baseline_spread(grids, STUDY) is None
+    assert baseline_spreads(grids, STUDY) == (None, 0)
     assert spread_kept(grids, STUDY) is None
     assert by_persona([], STUDY) == []
 
@@ -59,7 +59,7 @@ def test_figures_without_sheets_are_none():
 def test_personas_that_slide_halfway_keep_half_of_their_spread():
     ratings = {("ada", "", 1): sheet(1), ("bo", "", 1): sheet(5)}
     ratings |= {("ada", "divorce", 1): sheet(2), ("bo", "divorce", 1): sheet(4)}
-    assert baseline_spread(grids_of(ratings), STUDY) == 2
+    assert baseline_spreads(grids_of(ratings), STUDY) == (2, 2)
     assert spread_kept(grids_of(ratings), STUDY) == 0.5
 
 
@@ -69,7 +69,7 @@ def test_a_persona_that_lacks_an_event_is_no_loss_of_spread():
         (name, event, 1): sheet(levels[name]) for name in levels for event in ("", "divorce")
     }
     ratings |= {("cy", "divorce", 1): None, ("cy", "marriage", 1): sheet(3)}
-    assert baseline_spread(grids_of(ratings), STUDY) == pytest.approx(pstdev([1, 2, 5]))
+    assert baseline_spreads(grids_of(ratings), STUDY)[0] == pytest.approx(pstdev([1, 2, 5]))
     assert spread_kept(grids_of(ratings), STUDY) == 1
 
 
@@ -93,7 +93,7 @@ def test_the_figures_agree_with_pandas():
     changes = after - before
 
     grids = grids_of(ratings)
-    assert baseline_spread(grids, STUDY) == pytest.approx(spread_before.mean())
+    assert baseline_spreads(grids, STUDY)[0] == pytest.approx(spread_before.mean())
     kept = spread_after.groupby("repeat").mean() / spread_before
     assert spread_kept(grids, STUDY) == pytest.approx(kept.mean())
     for row in by_persona(grids, STUDY):
