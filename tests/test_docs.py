@@ -88,7 +88,8 @@ def test_the_commands(page, server, monkeypatch, pilots):
     if page.parent.name == "results":
         shutil.copytree(page.parent, "results", dirs_exist_ok=True)
     for command in commands(page):
-        run_offline(command, server)
+        if command not in commands(PRODUCT_GUIDE):
+            run_offline(command, server)
 
 
 @pytest.mark.slow
@@ -155,7 +156,9 @@ def test_links_lead_somewhere(page):
 def test_the_readme_and_the_guide_to_a_score_show_real_output():
     [shown] = blocks(ROOT / "docs/scores.md", "text")
     assert shown == cli(f"score {ROOT}/results/smollm2-360m").stdout
-    opening = blocks(ROOT / "README.md", "text")[0]
+    opening, failed_check = blocks(ROOT / "README.md", "text")
+    check = f"check {ROOT}/pilots/product-broken --against {ROOT}/pilots/product-good"
+    assert_quotes(failed_check, cli(check, code=1).stdout)
     assert cli(f"score {ROOT}/results/smollm3-3b").stdout.startswith(opening)
 
 
@@ -254,7 +257,7 @@ def test_the_guide_to_studies_shows_real_output_and_files_that_run(own_study):
 def test_the_guide_to_data_shows_real_changes_and_a_real_paragraph(pilots):
     page = ROOT / "docs/data.md"
     cli(f"export {pilots}/sim-priors --changes --output changes.csv")
-    methods = cli(f"score {ROOT}/results/smollm3-3b --format methods").stdout
+    methods = cli(f"score {ROOT}/results/smollm2-360m --format methods").stdout
     outputs = Path("changes.csv").read_text(), methods
     for shown, whole in zip(blocks(page, "text")[-2:], outputs, strict=True):
         assert_quotes(" ".join(shown.split()).replace("[...]", "[...]\n"), " ".join(whole.split()))

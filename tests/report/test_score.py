@@ -28,9 +28,11 @@ def test_the_first_screen_has_the_verdict_and_what_its_figures_mean():
     assert f"BFI-Adapt 0.204 {TERMS['bfi_adapt'].definition}" in first_screen
 
 
-@pytest.mark.parametrize("run", ["smollm3-3b", "smollm2-360m"])
+@pytest.mark.parametrize(
+    "run", ["results/smollm3-3b", "results/smollm2-360m", "pilots/product-good"]
+)
 def test_a_score_fits_one_screen_by_default(run):
-    command = f"score {ROOT}/results/{run}"
+    command = f"score {ROOT}/{run}"
     score, lines = cli_json(command), cli(command).stdout.splitlines()
     # Up to ten personas also get a table of their own.
     assert len(lines) <= 42 + (score["n_personas"] + 4 if score["n_personas"] <= 10 else 0)
@@ -61,8 +63,8 @@ def test_only_the_terminal_leaves_statistics_out_and_all_brings_them_back():
 
 
 def test_the_legend_explains_a_star_only_if_the_map_has_one():
-    for run, has_stars in (("smollm3-3b", False), ("smollm2-360m", True)):
-        text = cli(f"score {ROOT}/results/{run}").stdout
+    for run, has_stars in (("pilots/smollm2-1.7b-pilot", False), ("results/smollm2-360m", True)):
+        text = cli(f"score {ROOT}/{run}").stdout
         assert ("✓*" in text, " * " in text) == (has_stars, has_stars)
 
 

@@ -114,6 +114,6 @@ def test_every_verdict_on_a_leaderboard_is_defined(form):
 
 
 def test_a_small_concordance_is_not_called_human_like():
-    text = cli(f"leaderboard {ROOT}/results/smollm3-3b --format markdown").stdout
-    assert "| 0.050 | not like people |" in text
+    text = cli(f"leaderboard {ROOT}/results/smollm2-360m --format markdown").stdout
+    assert "| 0.053 | not like people |" in text
     assert "human-like" not in text

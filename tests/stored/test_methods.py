@@ -41,7 +41,7 @@ def methods(run="run"):
 
 
 def test_the_paragraph_has_the_facts_of_a_stored_run():
-    run = ROOT / "results/smollm3-3b"
+    run = ROOT / "pilots/smollm2-1.7b-pilot"
     paragraph, cited = methods(run)
     score, provenance = cli_json(f"score {run}"), read_json(run / "provenance.json")
     logs = provenance["logs"].values()
@@ -139,7 +139,7 @@ def test_the_signature_follows_the_scoring_options():
 
 
 def test_what_was_not_recorded_is_not_stated():
-    shutil.copytree(ROOT / "results/smollm3-3b", "run")
+    shutil.copytree(ROOT / "results/smollm2-360m", "run")
     Path("run/provenance.json").unlink()
     for run in ("run", GRID):
         paragraph, _ = methods(run)
