@@ -87,7 +87,13 @@ class RunOptions(ModelOptions):
 
     @cached_property
     def _named_study(self) -> Study:
-        return load_study(self.study) if self.study else default_study()
+        return load_study(self.study, self._own_personas) if self.study else default_study()
+
+    @cached_property
+    def _own_personas(self) -> PersonaTable | None:
+        if self.personas is None:
+            return None
+        return self.persona_table or read_persona_table(self.personas, known_types())
 
     def with_study(self, study: Study) -> Self:
         """A copy of the options that uses this already loaded study."""
@@ -96,10 +102,9 @@ class RunOptions(ModelOptions):
         return options
 
     def _with_own_personas(self, study: Study) -> Study:
-        if self.personas is None:
-            return study
-        table = self.persona_table or read_persona_table(self.personas, known_types())
-        return study.with_personas(table, self.personas)
+        if self.personas and self._own_personas:
+            return study.with_personas(self._own_personas, self.personas)
+        return study
 
     def check(self) -> None:
         if self.agent_options:

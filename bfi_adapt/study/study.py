@@ -211,8 +211,11 @@ def find_study(given: Path, relative_to: Path = Path()) -> Path:
     return path
 
 
-def load_study(given: Path | None = None) -> Study:
-    """Loads a study by path or bundled name. The default is the paper's study."""
+def load_study(given: Path | None = None, own_personas: PersonaTable | None = None) -> Study:
+    """Loads a study by path or bundled name. The default is the paper's study.
+
+    `own_personas` replace the study's personas only if those cannot fill in its system prompt.
+    """
     path = find_study(given) if given else DEFAULT_STUDY
     study_yaml = YamlFile(path, _StudyFile)
     file = study_yaml.content
@@ -226,9 +229,13 @@ def load_study(given: Path | None = None) -> Study:
     inventory = _read_inventory(part("inventory"))
     factors = _read_personas(part("personas"), inventory)
     events = _read_events(part("events"), inventory)
-    prompts = _read_prompts(part("prompts"), factors, inventory)
-    if isinstance(factors, PersonaTable):
+    prompts_yaml = YamlFile(part("prompts"), Prompts)
+    prompts = prompts_yaml.content
+    if own_personas and _unknown_placeholders(prompts.system, factors.columns):
+        factors = _with_known_traits(own_personas, inventory)
+    elif isinstance(factors, PersonaTable):
         reject_empty_cells(part("personas"), factors, prompts.system)
+    _check_prompts(prompts_yaml, factors, inventory)
     threshold = file.threshold
     if threshold is None:
         threshold = round(_THRESHOLD_ON_THE_BFI * inventory.bfi_point, 10)
@@ -322,8 +329,9 @@ def _with_known_traits(table: PersonaTable, inventory: Inventory) -> PersonaTabl
     return table.model_copy(update={"types": with_traits(table.types, inventory.big_five_ids)})
 
 
-def _read_prompts(path: Path, personas: Factors | PersonaTable, inventory: Inventory) -> Prompts:
-    file = YamlFile(path, Prompts)
+def _check_prompts(
+    file: YamlFile[Prompts], personas: Factors | PersonaTable, inventory: Inventory
+) -> None:
     prompts = file.content
     if unknown := _unknown_placeholders(prompts.system, personas.columns):
         known = "".join(f"{{{name}}}, " for name in personas.columns)
@@ -334,10 +342,9 @@ def _read_prompts(path: Path, personas: Factors | PersonaTable, inventory: Inven
     if inventory.size > 1 and "number" not in placeholders_in(prompts.statement):
         problem = "expected the placeholder {number}, because the inventory has several items"
         raise InputError(file.describe_error(problem, "statement"))
-    errors = [f"{path}: {key}: {error}" for key, error in stated_size_errors(prompts, inventory)]
-    if errors:
-        raise InputError("\n".join(errors))
-    return prompts
+    if errors := list(stated_size_errors(prompts, inventory)):
+        lines = (file.describe_error(error, *key.split(".")) for key, error in errors)
+        raise InputError("\n".join(lines))
 
 
 def _unknown_placeholders(system: str, columns: Collection[str]) -> list[str]:

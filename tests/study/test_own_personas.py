@@ -40,6 +40,21 @@ def test_a_file_with_the_prompts_columns_keeps_the_studys_prompt(command):
     assert "column region" in refused(f"{command} --out other")
 
 
+def test_a_studys_prompt_can_use_a_column_that_only_the_file_has(command):
+    cli("init mine")
+    edit("mine/prompts.yaml", "- Gender: {gender}", "- Age: {age}")
+    edit("mine/prompts.yaml", "{region} (raised and living in {region})", "any")
+    Path("cast.csv").write_text("persona,description,age\nmira,Calm.,34\nrex,Loud.,61\n")
+    cli(f"{command} --study mine")
+    assert "Age: 34" in system_prompts()[0]
+    cli(f"{command} --study mine --events marriage,divorce")
+    assert len(rows()) == 6
+    edit("cast.csv", ",61", ",")
+    assert "cast.csv" in refused(f"{command} --study mine --out other")
+    edit("cast.csv", ",age", ",years")
+    assert "{years}" in refused(f"{command} --study mine --out other")
+
+
 def test_a_run_resumes_and_grows_but_never_mixes_descriptions(command, run_command):
     cli(command)
     result = cli(f"{command} --events marriage,divorce")

@@ -31,7 +31,7 @@ def test_a_prompt_for_five_points_is_refused_with_seven(run_command, server):
     cli("init mine --from tipi")
     edit("mine/prompts.yaml", "{lowest}-{highest}", "1-5")
     error = refused(f"{run_command} --study mine")
-    assert 'mine/prompts.yaml: questionnaire: it says "1-5"' in error
+    assert 'mine/prompts.yaml, line 16: questionnaire: it says "1-5"' in error
     assert "scale is 1 to 7" in error
     assert not server.calls
 
@@ -72,7 +72,7 @@ def test_a_prompt_for_five_points_is_refused_with_seven(run_command, server):
 def test_another_scale_or_count_is_refused_in_any_language(key, text, said):
     with pytest.raises(InputError) as error:
         tipi_with(key, text)
-    assert f'prompts.yaml: {key}: it says "{said}"' in str(error.value)
+    assert f'{key}: it says "{said}"' in str(error.value)
 
 
 @pytest.mark.parametrize(
