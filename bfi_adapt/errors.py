@@ -49,6 +49,14 @@ def warn(message: str) -> None:
     warnings.warn(message, BfiAdaptWarning, stacklevel=2)
 
 
+def how_to_install(extra: str) -> str:
+    """The command that adds one of our extras. It names the packages, so it needs no clone."""
+    from importlib.metadata import requires
+
+    wanted = (line.split(";") for line in requires("bfi-adapt") or () if f"== '{extra}'" in line)
+    return "Run: pip install " + " ".join(f'"{package.strip()}"' for package, _ in wanted)
+
+
 def some_of(names: Sequence[str], most: int, separator: str = ", ") -> str:
     """Up to `most` of the names, and a count of the rest, as in "a, b and 3 more"."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""

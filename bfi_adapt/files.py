@@ -30,7 +30,7 @@ def quoted_for_a_shell(path: Path, *, on_windows: bool = os.name == "nt") -> str
 
 
 def bundled(relative_path: str) -> Path:
-    """The path of a file in `configs/`, `events/` or `personas/`, in a wheel or a checkout."""
+    """The path of a data file of the project, such as one in `configs/`, in a wheel or a clone."""
     package = Path(__file__).parent
     in_wheel = package / "_data"
     return (in_wheel if in_wheel.is_dir() else package.parent) / relative_path

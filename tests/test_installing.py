@@ -2,14 +2,18 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
 
+from bfi_adapt.errors import how_to_install
 from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
@@ -32,6 +36,17 @@ def test_the_wheel_carries_its_data():
     python("-m", "bfi_adapt", "run", "--model", "sim/noise", "--pilot", PYTHONPATH=site)
     board = python("-m", "bfi_adapt", "leaderboard", "--format", "json", PYTHONPATH=site)
     assert json.loads(board.stdout)["runs"][0]["n_units"] == 110
+    for example in ("sweeps", "jpaf", "recovery", "notebook"):
+        python("-m", "bfi_adapt", "init", example, "--from", example, PYTHONPATH=site)
+    assert Path("notebook/example.ipynb").read_bytes() == (ROOT / "docs/example.ipynb").read_bytes()
+
+
+@pytest.mark.parametrize("extra", ["a2a", "cluster", "local"])
+def test_the_advice_for_a_missing_extra_names_its_packages(extra):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    packages = shlex.split(how_to_install(extra).removeprefix("Run: pip install "))
+    expected = project["optional-dependencies"][extra]
+    assert set(map(Requirement, packages)) == set(map(Requirement, expected))
 
 
 def imported_by(command):

@@ -170,7 +170,7 @@ def init(
             "Options",
             "NAME",
             "A study: ipip50, mini-ipip, tipi or recovery (default: the paper's). Or example files:"
-            " sweeps or jpaf.",
+            " sweeps, jpaf or notebook.",
             "--from",
         ),
     ] = None,

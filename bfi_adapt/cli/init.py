@@ -12,7 +12,7 @@ from bfi_adapt.study.study import BUNDLED_STUDIES, copy_study
 
 
 class _Examples(NamedTuple):
-    """Files in `configs/`, and the command that uses the first of them."""
+    """Bundled files, and the command that uses the first of them."""
 
     files: tuple[str, ...]
     command: str
@@ -20,12 +20,16 @@ class _Examples(NamedTuple):
 
 _EXAMPLES = {
     "jpaf": _Examples(
-        ("jpaf/questionnaire.yaml", "jpaf/descriptions.yaml", "jpaf/scenarios.yaml"),
-        "jpaf align --model NAME --questionnaire",
+        tuple(
+            f"configs/jpaf/{name}.yaml" for name in ("questionnaire", "descriptions", "scenarios")
+        ),
+        "bfi-adapt jpaf align --model NAME --questionnaire",
     ),
     "sweeps": _Examples(
-        ("sweep-demo.yaml", "sweep-paper.yaml", "sweep-paper-open.yaml"), "run --config"
+        tuple(f"configs/sweep-{name}.yaml" for name in ("demo", "paper", "paper-open")),
+        "bfi-adapt run --config",
     ),
+    "notebook": _Examples(("docs/example.ipynb",), "jupyter lab"),
 }
 # A bundled sweep's `out` leads to the repository. Without it, a copy saves to ./results.
 _OUT_OF_A_SWEEP = re.compile(r"^out: .*\n", re.MULTILINE)
@@ -40,15 +44,15 @@ def write_copy(folder: Path, source: str | None) -> None:
         command = _EXAMPLES[source].command
     else:
         paths = [copy_study(folder, source)]
-        command = "run --model NAME --study"
+        command = "bfi-adapt run --model NAME --study"
     write_output("".join(f"{path}\n" for path in paths))
-    print_message(f"Edit the files. Next: bfi-adapt {command} {quoted_for_a_shell(paths[0])}")
+    print_message(f"Edit the files in {folder}. Next: {command} {quoted_for_a_shell(paths[0])}")
 
 
 def _copy_examples(folder: Path, files: tuple[str, ...]) -> list[Path]:
     texts = {}
     for file in files:
-        original = bundled(f"configs/{file}")
+        original = bundled(file)
         texts[original.name] = _OUT_OF_A_SWEEP.sub("", original.read_text("utf-8"))
     write_new_files(folder, texts)
     return [folder / name for name in texts]

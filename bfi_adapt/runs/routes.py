@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
-from bfi_adapt.errors import InputError, suggest
+from bfi_adapt.errors import InputError, how_to_install, suggest
 from bfi_adapt.models.backend import Backend, Requirements
 from bfi_adapt.models.cost import FREE, Price
 from bfi_adapt.models.importing import IMPORTABLE_NAME, import_object
@@ -114,9 +114,7 @@ def _local_source(options: ModelOptions) -> str:
 
 def require_local_libraries() -> None:
     if missing := [name for name in _LOCAL_LIBRARIES if not find_spec(name)]:
-        raise InputError(
-            f'hf/ models need {" and ".join(missing)}. In the repository: pip install ".[local]"'
-        )
+        raise InputError(f"hf/ models need {' and '.join(missing)}. {how_to_install('local')}")
 
 
 def require_device(options: ModelOptions) -> None:
@@ -175,7 +173,7 @@ def _open_python(options: ModelOptions, needs: Requirements) -> Backend:
 
 def _open_a2a(options: ModelOptions, needs: Requirements) -> Backend:
     if not find_spec("a2a"):
-        raise InputError('a2a/ models need a2a-sdk. In the repository: pip install ".[a2a]"')
+        raise InputError(f"a2a/ models need a2a-sdk. {how_to_install('a2a')}")
     from bfi_adapt.models.a2a import A2aBackend
 
     return A2aBackend(

@@ -21,7 +21,7 @@ from tqdm import tqdm
 
 from bfi_adapt.benchmark.options import RunOptions
 from bfi_adapt.bfi_experiment import Benchmark, SheetPlan
-from bfi_adapt.errors import BfiAdaptError, InputError, UnfinishedError
+from bfi_adapt.errors import BfiAdaptError, InputError, UnfinishedError, how_to_install
 from bfi_adapt.files import replacing
 from bfi_adapt.models.backend import Backend
 from bfi_adapt.models.cost import FREE, Budget
@@ -102,9 +102,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(
-            '--scheduler needs Dask. In the repository: pip install ".[cluster]"'
-        ) from None
+        raise InputError(f"--scheduler needs Dask. {how_to_install('cluster')}") from None
     for name in ("distributed", "distributed.client"):
         logging.getLogger(name).setLevel(logging.CRITICAL)  # they would print tracebacks
     try:
