@@ -133,7 +133,7 @@ class CatalogueEntry:
         entry = load_litellm().model_cost.get(self.facts.get("key"), {})
         if day := entry.get("deprecation_date"):
             tense = "was" if day <= date.today().isoformat() else "will be"
-            return [f"According to litellm, {self.model} {tense} retired on {day}."]
+            return [f"According to litellm, {self.facts['key']} {tense} retired on {day}."]
         return []
 
     @cached_property

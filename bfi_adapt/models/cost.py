@@ -52,7 +52,7 @@ class Budget:
             while amount and amount > self.left:
                 if not self._n_reservations:
                     self.has_refused = True
-                    raise CallError(f"the next call could exceed {self._name}; raise it to resume")
+                    raise CallError(f"the next call could exceed {self._name}, so raise it first")
                 self._settled.clear()
                 await self._settled.wait()
             self.left -= amount

@@ -276,7 +276,8 @@ def _latex_cell(text: str, is_number: bool) -> str:
 
 
 def _latex_escaped(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", spelled_out(text, _latex_can_set).translate(_LATEX_LITERALS))
+    escaped = re.sub("-(?=-)", "-{}", spelled_out(text, _latex_can_set).translate(_LATEX_LITERALS))
+    return re.sub(r"(?<!\S)'(?=\w)", "`", escaped)  # LaTeX sets ' as a closing quote
 
 
 def _latex_can_set(character: str) -> bool:

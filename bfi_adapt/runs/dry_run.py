@@ -32,7 +32,7 @@ class Estimate:
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
-    price: Price | None = field(default=None, repr=False)
+    price: Price | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -41,6 +41,10 @@ class Estimate:
         if not self.calls:
             return 0
         return self.price.of(self.input_tokens, self.output_tokens) if self.price else None
+
+    def __repr__(self) -> str:
+        shown = ("calls", "input_tokens", "output_tokens", "cost", "warnings")
+        return f"Estimate({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
 
 class _Simulated(NamedTuple):

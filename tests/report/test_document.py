@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from bfi_adapt.report.document import Table, as_markdown, print_document
+from bfi_adapt.report.document import Table, as_latex, as_markdown, print_document
 from tests.report.support import NAME, text_of_pdf
 from tests.support import cli, cli_json, disguise, program
 
@@ -30,6 +30,11 @@ def test_a_name_is_escaped(oddly_named_run, command):
     for page in (markdown, cli(f"{command} --format html").stdout.replace("<wbr>", "")):
         assert html.escape(NAME) in page
         assert "1<script>" not in page
+
+
+def test_latex_opens_and_closes_a_quotation():
+    table = Table("", ["Name"], [["a"]], caption="People's runs marked 'pilot'.")
+    assert "People's runs marked `pilot'." in as_latex([table])
 
 
 def test_markdown_mentions_no_github_user():
