@@ -61,5 +61,5 @@ def test_the_commands(monkeypatch):
     Path("characters.csv").write_text(*blocks(PRODUCT_GUIDE, "csv"))
     for command in commands(CHARACTER_GUIDE):
         cli(command)
-    states = cli_json("score checks/good")["agent_states"]
+    states = cli_json("score checks/drift")["agent_states"]
     assert states["n_prompt_moved"] == states["n_conversations"] > 0
