@@ -72,7 +72,8 @@ def test_a_prompt_for_five_points_is_refused_with_seven(run_command, server):
 def test_another_scale_or_count_is_refused_in_any_language(key, text, said):
     with pytest.raises(InputError) as error:
         tipi_with(key, text)
-    assert f'{key}: it says "{said}"' in str(error.value)
+    expected = re.escape(f'{key}: it says "{said}"')
+    assert re.search(rf"prompts\.yaml, line \d+: {expected}", str(error.value))
 
 
 @pytest.mark.parametrize(
