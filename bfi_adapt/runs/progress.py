@@ -10,7 +10,7 @@ from bfi_adapt.models.retries import Retrier
 from bfi_adapt.runs.provenance import Usage
 from bfi_adapt.text import printable
 
-_COUNTS = "{n:,}/{total:,} calls, {remaining} left{postfix}"
+_COUNTS = "{n:,}/{total:,} calls{postfix}"
 _SECONDS_BETWEEN_LINES_IN_A_LOG = 30
 _SLOW_CALL_SECONDS = 20
 
@@ -37,6 +37,17 @@ def describe_usage(usage: Usage) -> str:
     return f"{token_count(tokens)} tokens, {describe_cost(usage)}"
 
 
+def calls_worth_of_work(usage: Usage, tokens_written: int, n_in_flight: int) -> float:
+    """The finished calls, plus the share of the unfinished ones that a local model has written.
+
+    A batch of replies ends at about the same time, so finished calls alone lag far behind the work.
+    """
+    if not usage.output_tokens:
+        return usage.calls
+    unfinished_tokens = max(0, tokens_written - usage.output_tokens)
+    return usage.calls + min(n_in_flight, usage.calls * unfinished_tokens / usage.output_tokens)
+
+
 class Progress:
     """Shows a bar on a terminal, or else prints a line at intervals. Write errors are ignored."""
 
@@ -54,7 +65,6 @@ class Progress:
                 desc=self._prefix,
                 total=expected_calls,
                 bar_format="{desc}{percentage:3.0f}%|{bar}| " + _COUNTS,
-                smoothing=0,
                 dynamic_ncols=True,
                 leave=False,
             )
@@ -89,8 +99,16 @@ class Progress:
     def _total(self) -> int:
         return max(self.expected_calls, self._usage.calls)
 
+    def _time_left(self) -> str:
+        written = self._transport.backend.tokens_written
+        done = calls_worth_of_work(self._usage, written, self._transport.n_in_flight)
+        if not done:
+            return "?"
+        seconds_per_call = (monotonic() - self._started) / done
+        return tqdm.format_interval(max(0, self._total() - done) * seconds_per_call)
+
     def _details(self) -> str:
-        details = [describe_usage(self._usage)]
+        details = [f"{self._time_left()} left", describe_usage(self._usage)]
         if written := self._transport.backend.tokens_written:
             details.append(f"{written:,} tokens written")
         if retries := self._retrier.retries:
