@@ -128,7 +128,8 @@ def load(path: AnyRun, *, study: AnyPath | None = None) -> Run:
     Ratings without a run folder are read as answers to `study`, by default the paper's. A run
     folder uses the study that is stored in it.
     """
-    stored = load_run(source_of(path), load_study(Path(study)) if study else None)
+    given_study = load_study(Path(study), for_scoring=True) if study else None
+    stored = load_run(source_of(path), given_study)
     return Run(stored.path, stored.model, stored)
 
 

@@ -283,7 +283,8 @@ def export(
 
         _check_output(output, [run], None, study)
         if changes:
-            text = as_csv(*change_table(load_run(run, load_study(study) if study else None)))
+            given_study = load_study(study, for_scoring=True) if study else None
+            text = as_csv(*change_table(load_run(run, given_study)))
         else:
             tidy = api.load(run, study=study).tidy
             text = as_csv(tidy.columns, tidy.to_numpy(object, na_value=""))

@@ -61,7 +61,7 @@ class Scorer:
         else:
             self._priors = load_priors(fspath(priors)) if priors else OtherPriors({})
             self._are_users_priors = expand_user(fspath(priors or "")).is_file()
-        self._study = load_study(Path(study)) if study else None
+        self._study = load_study(Path(study), for_scoring=True) if study else None
 
     def load(self, run: RunSource) -> StoredRun:
         return load_run(run, self._study)

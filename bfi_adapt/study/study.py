@@ -115,9 +115,7 @@ class Study(Section):
 
         If they lack a column that the system prompt uses, the prompt is their description alone.
         """
-        prompts = self.prompts
-        if _unknown_placeholders(prompts.system, table.columns):
-            prompts = prompts.model_copy(update={"system": "{description}"})
+        prompts = _prompts_for(table, self.prompts)
         reject_empty_cells(source, table, prompts.system)
         table = _with_known_traits(table, self.inventory)
         fields = {name: getattr(self, name) for name in Study.model_fields}
@@ -211,10 +209,16 @@ def find_study(given: Path, relative_to: Path = Path()) -> Path:
     return path
 
 
-def load_study(given: Path | None = None, own_personas: PersonaTable | None = None) -> Study:
+def load_study(
+    given: Path | None = None,
+    own_personas: PersonaTable | None = None,
+    *,
+    for_scoring: bool = False,
+) -> Study:
     """Loads a study by path or bundled name. The default is the paper's study.
 
     `own_personas` replace the study's personas only if those cannot fill in its system prompt.
+    Scoring sends no prompts, so with `for_scoring` they need not fit the personas or the inventory.
     """
     path = find_study(given) if given else DEFAULT_STUDY
     study_yaml = YamlFile(path, _StudyFile)
@@ -231,11 +235,14 @@ def load_study(given: Path | None = None, own_personas: PersonaTable | None = No
     events = _read_events(part("events"), inventory)
     prompts_yaml = YamlFile(part("prompts"), Prompts)
     prompts = prompts_yaml.content
-    if own_personas and _unknown_placeholders(prompts.system, factors.columns):
-        factors = _with_known_traits(own_personas, inventory)
-    elif isinstance(factors, PersonaTable):
-        reject_empty_cells(part("personas"), factors, prompts.system)
-    _check_prompts(prompts_yaml, factors, inventory)
+    if for_scoring:
+        prompts = _prompts_for(factors, prompts)
+    else:
+        if own_personas and _unknown_placeholders(prompts.system, factors.columns):
+            factors = _with_known_traits(own_personas, inventory)
+        elif isinstance(factors, PersonaTable):
+            reject_empty_cells(part("personas"), factors, prompts.system)
+        _check_prompts(prompts_yaml, factors, inventory)
     threshold = file.threshold
     if threshold is None:
         threshold = round(_THRESHOLD_ON_THE_BFI * inventory.bfi_point, 10)
@@ -345,6 +352,13 @@ def _check_prompts(
     if errors := list(stated_size_errors(prompts, inventory)):
         lines = (file.describe_error(error, *key.split(".")) for key, error in errors)
         raise InputError("\n".join(lines))
+
+
+def _prompts_for(personas: Factors | PersonaTable, prompts: Prompts) -> Prompts:
+    """The prompts, with only the description as system prompt if the personas lack its columns."""
+    if _unknown_placeholders(prompts.system, personas.columns):
+        return prompts.model_copy(update={"system": "{description}"})
+    return prompts
 
 
 def _unknown_placeholders(system: str, columns: Collection[str]) -> list[str]:

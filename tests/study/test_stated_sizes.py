@@ -1,11 +1,13 @@
 # ruff: noqa: RUF001
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
+import bfi_adapt
 from bfi_adapt.errors import InputError
 from bfi_adapt.study.study import copy_study, load_study
 from tests.own_traits import WELLBEING, study_with, write_yaml
@@ -34,6 +36,23 @@ def test_a_prompt_for_five_points_is_refused_with_seven(run_command, server):
     assert 'mine/prompts.yaml, line 16: questionnaire: it says "1-5"' in error
     assert "scale is 1 to 7" in error
     assert not server.calls
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("{lowest}-{highest}", "1-5"), ("- Gender: {gender}", "- Age: {age}")]
+)
+def test_scoring_accepts_prompts_that_a_run_refuses(old, new):
+    cli("init mine --from tipi")
+    command = "run --model sim/priors --study mine --pilot --events marriage --out run"
+    cli(command)
+    shutil.copy("run/ratings.csv", "answers.csv")
+    expected = cli_json("score run")["bfi_adapt"]
+    edit("mine/prompts.yaml", old, new)
+    assert "prompts.yaml" in refused(command)
+    for source in ("run", "answers.csv"):
+        assert cli_json(f"score {source} --study mine")["bfi_adapt"] == expected
+    assert len(bfi_adapt.load("answers.csv", study="mine").ratings) == 20
+    assert "marriage" in cli("export answers.csv --study mine --changes").stdout
 
 
 @pytest.mark.parametrize(
