@@ -55,6 +55,7 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         if stored and options.study is None:
             options = options.with_study(study_to_continue(stored.study))
         self.options = options
+        self._stored_personas = stored.study.personas if stored else {}
         self._requested = options.sheets_to_ask()
         manifest = RunManifest.of(options)
         self.manifest = manifest.with_agent_revision_of(stored) if stored else manifest
@@ -73,10 +74,13 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
         personas = self._study.personas
         self._agent.check()
         spellings = Counter(map(str.casefold, personas))
-        if alike := [name for name in personas if spellings[name.casefold()] > 1]:
-            raise InputError(
-                f"the personas {alike[0]} and {alike[1]} differ only in letter case. Rename one"
-            )
+        # Stored ids cannot be renamed, so only new ones are refused.
+        for name in personas:
+            if name not in self._stored_personas and spellings[name.casefold()] > 1:
+                twin = next(n for n in personas if n != name and n.casefold() == name.casefold())
+                raise InputError(
+                    f"the personas {name} and {twin} differ only in letter case. Rename one"
+                )
 
     @cached_property
     def code_digests(self) -> dict[str, str]:
@@ -180,8 +184,9 @@ class Benchmark(Experiment[SheetKey, SheetRecord, RunManifest]):
                 f"This study changes {'; '.join(changes)}. It replaces the study stored in"
                 f" {self.folder.path}, so the run is now scored with these changes."
             )
-        fields = {"name", "study"}
-        is_stale = stored.model_dump(include=fields) != self.manifest.model_dump(include=fields)
+        # Gaining the bundled placebo and courses is no reason to rewrite a finished, older run.
+        unchanged = (stored.study.model_dump(), study_to_continue(stored.study).model_dump())
+        is_stale = stored.name != self.manifest.name or self._study.model_dump() not in unchanged
         old, new = stored.study.personas, self._study.personas
         has_new_types = any(old[name].type != new[name].type for name in old.keys() & new.keys())
         return replace(plan, manifest_is_stale=is_stale, records_are_stale=has_new_types)

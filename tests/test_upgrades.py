@@ -26,6 +26,14 @@ def test_reading_an_older_run_changes_no_file(name):
     assert snapshot("run") == before
 
 
+def test_repeating_a_finished_older_run_changes_no_file():
+    restore("format-1")
+    before = snapshot("run")
+    repeated = cli("run --model sim/priors --pilot --events marriage --out run")
+    assert "Nothing to do" in repeated.stderr
+    assert snapshot("run") == before
+
+
 @pytest.mark.parametrize("file", ["manifest.json", "provenance.json", "calls/*"])
 def test_a_newer_format_is_refused(file):
     restore("format-2")

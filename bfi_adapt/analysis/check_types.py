@@ -46,7 +46,7 @@ class Answers:
     @cached_property
     def grids(self) -> list[Grid]:
         """One grid for each repeat."""
-        check_spelling(self.sheets)
+        check_spelling(self.sheets, self.study)
         by_repeat: dict[int, list[Sheet]] = {}
         for sheet in self.sheets:
             if is_scored(sheet.key, sheet.key.repeat):

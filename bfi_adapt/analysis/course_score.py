@@ -34,8 +34,8 @@ def score_courses(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Name
 
     A unit is a persona's valid sheets at every step of one course, in repeat 1.
     """
-    check_spelling(sheets)
     study = rules.study
+    check_spelling(sheets, study)
     missing = Missing.of(sheets)
     courses = course_summaries(sheets, Grid.of(sheets, study), rules)
     recovery = recovery_summary(sheets, rules)

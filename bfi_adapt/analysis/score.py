@@ -170,8 +170,8 @@ def score_sheets(sheets: Sequence[Sheet], rules: Rules, origin: Origin) -> Score
     The headline statistics, the verdict and `by_persona` are means over the complete repeats. The
     figures of single pairs, the diagnostics and the validation suite use only repeat 1.
     """
-    check_spelling(sheets)
     study = rules.study
+    check_spelling(sheets, study)
     scored = scored_sheets(sheets)
     if sheets and all(sheet.key.repeat > 1 for sheet in sheets):
         raise InputError("nothing to score: the score uses repeat 1, which has no sheets")

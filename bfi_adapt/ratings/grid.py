@@ -184,12 +184,15 @@ def scored_sheets(sheets: Iterable[Sheet], repeat: int = 1) -> list[Sheet]:
     return [sheet for sheet in sheets if is_scored(sheet.key, repeat)]
 
 
-def check_spelling(sheets: Sequence[Sheet]) -> None:
+def check_spelling(sheets: Sequence[Sheet], study: Study) -> None:
     """Raises `InputError` if two personas, events or courses differ only in letter case.
 
-    That would split one persona in two, or hide a duplicated sheet.
+    That would split one persona in two, or hide a duplicated sheet. Persona ids are not checked
+    if the study has them all, because they are then separate personas.
     """
-    _check_case({sheet.key.persona for sheet in sheets}, "persona")
+    personas = {sheet.key.persona for sheet in sheets}
+    if not personas <= study.personas.keys():
+        _check_case(personas, "persona")
     _check_case({sheet.key.event for sheet in sheets if not sheet.key.step}, "event")
     _check_case({sheet.key.event for sheet in sheets if sheet.key.step}, "course")
 

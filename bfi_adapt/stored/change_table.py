@@ -42,7 +42,7 @@ def change_table(run: StoredRun) -> ChangeTable:
     left out, because they are not on the inventory's scale.
     """
     sheets = [sheet for sheet in run.sheets if not sheet.form]
-    check_spelling(sheets)
+    check_spelling(sheets, run.study)
     inventory = run.study.inventory
     items = trait_items(inventory)
     sizes = items.sum(axis=1).tolist()

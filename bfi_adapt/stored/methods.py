@@ -67,7 +67,7 @@ def methods_text(run: StoredRun, rules: Rules) -> str:
     if not run.sheets:
         raise InputError(f"{run.path}: nothing to describe: it has no sheets")
     try:  # there is no signature to report for ratings that the study cannot score
-        check_spelling(run.sheets)
+        check_spelling(run.sheets, rules.study)
         Grid.of(run.sheets, rules.study)
     except InputError as error:
         raise InputError(f"{run.path}: {error}") from None

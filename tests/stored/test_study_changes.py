@@ -1,6 +1,7 @@
 """Resuming, sharding or scoring a stored run with a study that has changed."""
 
 import asyncio
+import json
 import threading
 from pathlib import Path
 
@@ -99,6 +100,16 @@ def test_a_personas_type_may_be_corrected(own_study, one_persona_command, more):
 def test_ids_that_differ_only_in_case_are_refused_before_any_call(own_study):
     edit_yaml("mine/personas.yaml", lambda f: f["genders"].update(m="Man"))
     assert "differ only in letter case" in refused(f"{SIMULATED} --study mine")
+
+
+def test_a_stored_run_with_such_ids_continues():
+    cli(SIMULATED)
+    manifest = read_json("run/manifest.json")
+    manifest["study"]["factors"]["genders"]["m"] = "Man"
+    Path("run/manifest.json").write_text(json.dumps(manifest))
+    cli("run --model sim/priors --events promotion --out run")
+    assert {"M_Eur_P1", "m_Eur_P1"} <= {row["persona"] for row in rows()}
+    assert cli_json("score run")["n_personas"] == 150
 
 
 @pytest.mark.slow
