@@ -94,6 +94,11 @@ class Backend(ABC):
         """The tokens generated so far, including unfinished replies. 0 if that is unknown."""
         return 0
 
+    @property
+    def n_unfinished(self) -> int:
+        """How many unfinished replies `tokens_written` includes."""
+        return 0
+
     def token_limit(self, request: Request) -> int:
         """The most output tokens that the next attempt at this request can be billed for."""
         return request.max_tokens

@@ -74,7 +74,7 @@ class Retrier:
                 self.suspects.add(conversation)
                 raise
             except faults.RateLimitedError as error:
-                self._breaker.note_refusal(error, awaits_answers=self.transport.n_in_flight > 0)
+                self._breaker.note_refusal(error, awaits_answers=self.transport.has_calls_in_flight)
                 self.retries[error.cause] += 1
                 if error.has_slowed_the_pace:
                     continue  # no backoff is needed, because the pacer delays the retry

@@ -87,8 +87,8 @@ class Transport:
     _sent_at: list[float] = field(default_factory=list)
 
     @property
-    def n_in_flight(self) -> int:
-        return len(self._sent_at)
+    def has_calls_in_flight(self) -> bool:
+        return bool(self._sent_at)
 
     @property
     def longest_in_flight(self) -> float:

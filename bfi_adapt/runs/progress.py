@@ -6,6 +6,7 @@ from time import monotonic
 
 from tqdm import tqdm
 
+from bfi_adapt.models.backend import Backend
 from bfi_adapt.models.retries import Retrier
 from bfi_adapt.runs.provenance import Usage
 from bfi_adapt.text import printable
@@ -37,15 +38,16 @@ def describe_usage(usage: Usage) -> str:
     return f"{token_count(tokens)} tokens, {describe_cost(usage)}"
 
 
-def calls_worth_of_work(usage: Usage, tokens_written: int, n_in_flight: int) -> float:
+def calls_worth_of_work(usage: Usage, backend: Backend) -> float:
     """The finished calls, plus the share of the unfinished ones that a local model has written.
 
     A batch of replies ends at about the same time, so finished calls alone lag far behind the work.
     """
     if not usage.output_tokens:
         return usage.calls
-    unfinished_tokens = max(0, tokens_written - usage.output_tokens)
-    return usage.calls + min(n_in_flight, usage.calls * unfinished_tokens / usage.output_tokens)
+    unfinished_tokens = max(0, backend.tokens_written - usage.output_tokens)
+    tokens_per_call = usage.output_tokens / usage.calls
+    return usage.calls + min(backend.n_unfinished, unfinished_tokens / tokens_per_call)
 
 
 class Progress:
@@ -100,8 +102,7 @@ class Progress:
         return max(self.expected_calls, self._usage.calls)
 
     def _time_left(self) -> str:
-        written = self._transport.backend.tokens_written
-        done = calls_worth_of_work(self._usage, written, self._transport.n_in_flight)
+        done = calls_worth_of_work(self._usage, self._transport.backend)
         if not done:
             return "?"
         seconds_per_call = (monotonic() - self._started) / done

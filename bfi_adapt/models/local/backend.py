@@ -99,6 +99,10 @@ class LocalBackend(Backend):
         unfinished = self._queued | self._writing
         return self._tokens_delivered + sum(reply.n_written for reply in unfinished)
 
+    @property
+    def n_unfinished(self) -> int:
+        return sum(reply.n_written > 0 for reply in self._queued | self._writing)
+
     async def complete(self, request: Request, seed: int) -> Completion:
         answer: _Answer = asyncio.get_running_loop().create_future()
         if request.options:

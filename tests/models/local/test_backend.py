@@ -13,6 +13,8 @@ from distributed import LocalCluster
 from bfi_adapt.chat import Request
 from bfi_adapt.models.backend import Requirements
 from bfi_adapt.models.local.backend import LocalBackend, batch_on_a_cpu
+from bfi_adapt.runs.progress import calls_worth_of_work
+from bfi_adapt.runs.provenance import Usage
 from tests.models.local.support import asking, one_unit_command, written
 from tests.support import cli, cli_json, read_json, read_lines, refused, rows
 
@@ -42,6 +44,25 @@ def test_tokens_are_counted_while_a_reply_is_written(tiny_models):
 
     counts, n_tokens = asyncio.run(watch())
     assert counts == set(range(n_tokens + 1)) and n_tokens == 30
+
+
+def test_the_time_left_counts_the_written_share_of_unfinished_replies(tiny_models):
+    async def watch():
+        backend = LocalBackend(
+            str(tiny_models / "llama"), Requirements([0]), batch_size=2, precision="float32"
+        )
+        await backend.complete(asking("?", max_tokens=10), 0)
+        usage = Usage(calls=1, output_tokens=10)
+        reply, done = asyncio.create_task(backend.complete(asking("?", max_tokens=30), 0)), {}
+        while not reply.done():
+            done[backend.tokens_written - 10] = calls_worth_of_work(usage, backend)
+            await asyncio.sleep(0)
+        await backend.close()
+        return done
+
+    done = asyncio.run(watch())
+    # However long it grows, an unfinished reply counts as one call at most.
+    assert (done[0], done[5], done[25]) == (1, 1.5, 2)
 
 
 def test_precision_is_part_of_a_runs_identity(tiny_models):
