@@ -162,6 +162,14 @@ def test_the_readme_and_the_guide_to_a_score_show_real_output():
     assert cli(f"score {ROOT}/results/smollm3-3b").stdout.startswith(opening)
 
 
+def test_the_readme_shows_the_leaderboards_ranked_row():
+    def first_ranked_row(page):
+        lines = (ROOT / page).read_text(encoding="utf-8").replace("\\", "").splitlines()
+        return next(line for line in lines if line.startswith("| 1 |"))
+
+    assert first_ranked_row("results/LEADERBOARD.md").startswith(first_ranked_row("README.md"))
+
+
 def test_the_report_on_recovery_shows_real_output():
     [shown] = blocks(ROOT / "results/README.md", "text")
     assert shown in cli(f"score {ROOT}/results/smollm3-3b-recovery").stdout
