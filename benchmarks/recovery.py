@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tables import heading, row
 
 from bfi_adapt.analysis.recovery import recovery_summary
 from bfi_adapt.analysis.rules import Rules
@@ -31,6 +32,8 @@ RESPONDENTS = {
 }
 LEVEL, SD_OF_LEVELS, SD_OF_SENSITIVITY, SD_OF_ANSWERS = 6.5, 1.2, 0.4, 0.8
 LARGE_SAMPLE = 400_000
+FULL_RUN, PILOT = 100, 10
+STATISTICS = ("first_change", "retained 2", "retained 3", "pattern_r")
 
 
 def ratings_of(curves: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
@@ -66,32 +69,46 @@ def true_values(curves: np.ndarray, rng: np.random.Generator) -> dict[str, float
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=400)
-    parser.add_argument("--personas", type=int, default=100)
-    parser.add_argument("--first-change", type=float, default=1.0, help="in points")
-    given = parser.parse_args()
+def measure(n_personas: int, n_trials: int, first_change: float) -> list[str]:
+    """Prints the table for runs of one size, and returns the respondents that miss a target."""
     rng = np.random.default_rng(0)
-    has_met_targets = True
+    missed = []
+    coverages = (f"Coverage of `{key}`" for key in STATISTICS)
+    heading(f"{n_personas} personas", "Right verdict", *coverages, "Commonest other verdict")
     for name, (shape, verdict) in RESPONDENTS.items():
-        curves = shape * given.first_change
+        curves = shape * first_change
         truth = true_values(curves, rng)
         verdicts, covered = Counter(), Counter()
-        for _ in range(given.trials):
-            recovery = scored(ratings_of(curves, given.personas, rng))
+        for _ in range(n_trials):
+            recovery = scored(ratings_of(curves, n_personas, rng))
             verdicts[recovery["reaction"], recovery["verdict_code"]] += 1
             intervals = recovery["intervals"]
             intervals["retained 2"], intervals["retained 3"] = intervals["retained"]
             for key, value in truth.items():
                 covered[key] += intervals[key][0] <= value <= intervals[key][1]
-        right = verdicts.pop(verdict, 0) / given.trials
-        coverage = {key: count / given.trials for key, count in covered.items()}
-        print(f"{name}: right verdict in {right:.1%}")
-        print("  covered:", ", ".join(f"{key} {share:.1%}" for key, share in coverage.items()))
-        print("  other verdicts:", {", ".join(key): n for key, n in verdicts.items()})
-        has_met_targets &= right >= 0.9 and all(0.9 <= c <= 0.98 for c in coverage.values())
-    sys.exit(not has_met_targets)
+        right = verdicts.pop(verdict, 0) / n_trials
+        coverage = {key: count / n_trials for key, count in covered.items()}
+        row(
+            name,
+            f"{right:.1%}",
+            *(f"{coverage[key]:.1%}" if key in coverage else "undefined" for key in STATISTICS),
+            ", ".join(max(verdicts, key=verdicts.get, default=())),
+        )
+        if right < 0.9 or not all(0.9 <= share <= 0.98 for share in coverage.values()):
+            missed.append(name)
+    return missed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--first-change", type=float, default=1.0, help="in points")
+    given = parser.parse_args()
+    missed = measure(FULL_RUN, given.trials, given.first_change)
+    # A pilot has no targets, because it is often too small for a verdict.
+    measure(PILOT, given.trials, given.first_change)
+    if missed:
+        sys.exit(f"These rows miss their target: {', '.join(missed)}")
 
 
 if __name__ == "__main__":
