@@ -186,7 +186,10 @@ def as_csv(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
 
 
 def as_json(content: object) -> str:
-    return json.dumps(content, indent=2, allow_nan=False) + "\n"
+    # With an indent, `json.dumps` holds every fragment at once, at several times the text's size.
+    text = io.StringIO()
+    json.dump(content, text, indent=2, allow_nan=False)
+    return text.getvalue() + "\n"
 
 
 def spelled_out(text: str, can_draw: Callable[[str], bool]) -> str:
