@@ -1,6 +1,7 @@
 """Runs the chat loop of docs/characters.md on a real local model, with each engine.
 
 It rewrites the transcripts in docs/characters/, and the replies with which a test repeats them.
+It needs about 8 GB of memory, and is not part of `make bench`.
 """
 
 import argparse
